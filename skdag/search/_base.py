@@ -1,0 +1,84 @@
+"""What a search is given, and what it returns."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.base import BaseEstimator
+
+from skdag._graph.constraints import Constraints
+from skdag._parallel import Workers
+from skdag.data import Dataset
+from skdag.independence import CITest
+from skdag.neighborhood import NeighborhoodSelector
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Everything that a search may use.
+
+    Attributes
+    ----------
+    data : Dataset
+        The encoded table.
+    selector : NeighborhoodSelector
+        Must have proposed every edge of the result, required ones aside.
+    ci_test : CITest
+        Must have passed every edge of the result at ``alpha``, required ones aside.
+    alpha : float
+        The level of ``ci_test``.
+    constraints : Constraints
+        Its ``allows(sources, targets)`` and ``required`` state the user's knowledge.
+    seed : int
+        The source of all randomness.
+    workers : Workers
+        Its ``map`` runs work through joblib and reports progress.
+    """
+
+    data: Dataset
+    selector: NeighborhoodSelector
+    ci_test: CITest
+    alpha: float
+    constraints: Constraints
+    seed: int = 0
+    workers: Workers = field(default_factory=Workers)
+
+
+@dataclass(frozen=True)
+class Structure:
+    """The result of a search. Arrays are sparse, of shape (n_nodes, n_nodes).
+
+    Attributes
+    ----------
+    dag : csr_array of bool
+        ``[i, j]`` is set for ``i -> j``. Acyclic, and within the constraints.
+    posteriors : csr_array of float
+        ``[i, j]`` is the probability of ``i -> j``.
+    skeleton : csr_array of bool
+        The pairs that passed selector and test. Symmetric, and holds every edge of ``dag``.
+    neighborhoods : csr_array of bool
+        ``[i, j]`` is set if the selector proposed ``j`` for ``i``.
+    separating_sets : dict of (int, int) to tuple of int
+        For each pair ``i < j`` that the test removed, the nodes it was conditioned on.
+    direction_cutoff : float
+        The share of an edge's probability that one direction needs to count as settled.
+    chain_agreement : float
+        How well independent chains agree, from 0 to 1; NaN if nothing was sampled.
+    """
+
+    dag: csr_array
+    posteriors: csr_array
+    skeleton: csr_array
+    neighborhoods: csr_array
+    separating_sets: dict[tuple[int, int], tuple[int, ...]]
+    direction_cutoff: float = 0.9
+    chain_agreement: float = np.nan
+
+
+class Search(BaseEstimator, ABC):
+    """Base class of the searches, which turn a :class:`Problem` into a :class:`Structure`."""
+
+    @abstractmethod
+    def search(self, problem: Problem) -> Structure:
+        """Find a graph and the probability of each arrow."""
