@@ -1,0 +1,54 @@
+"""The outlines of nodes and arrowheads, and the size that a label needs. Lengths are in points."""
+
+from collections.abc import Hashable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+
+from skdag._plot.diagram import Node
+
+POINTS_PER_INCH = 72
+FONT_SIZE = 9.0
+# Names are the user's text, never mathematics or TeX.
+PLAIN_TEXT = {"parse_math": False, "usetex": False}
+INK, PAPER = "#333333", "#ffffff"
+
+_ANGLES = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+# Each has width and height 1.
+OUTLINES = {
+    "continuous": np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / 2,
+    "categorical": np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2,
+    "instrument": np.array([[-2, 0], [-1, -2], [1, -2], [2, 0], [1, 2], [-1, 2]]) / 4,
+}
+# How much wider and taller than its text an outline must be to enclose it.
+_STRETCH = {"continuous": (1.2, 1.6), "categorical": (1.06, 1.3), "instrument": (1.3, 1.6)}
+_DOT_SIZE = 8.0
+
+
+def size_in_points(ax: Axes) -> np.ndarray:
+    """Return the width and height of axes."""
+    return ax.bbox.size * POINTS_PER_INCH / ax.figure.dpi
+
+
+def text_size(name: Hashable) -> np.ndarray:
+    """Return the width and height of a name at ``FONT_SIZE``."""
+    font, lines = FontProperties(size=FONT_SIZE), str(name).split("\n")
+    widths = [text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines]
+    return np.array([max(widths), 1.2 * FONT_SIZE * len(lines)])
+
+
+def node_size(node: Node) -> np.ndarray:
+    """Return the width and height of a node's outline."""
+    if not node.labelled:
+        return np.full(2, _DOT_SIZE)
+    width, height = text_size(node.name) * _STRETCH[node.kind] + (7, 1)
+    return np.array([max(width, height), height])
+
+
+def arrowhead(base: np.ndarray, tip: np.ndarray) -> np.ndarray:
+    """Return the corners of the triangle that points from ``base`` to ``tip``."""
+    along = tip - base
+    across = 0.36 * np.array([-along[1], along[0]])
+    return np.array([tip, base + across, base - across])
