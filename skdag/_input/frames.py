@@ -1,0 +1,44 @@
+"""Turn any accepted container into a pandas frame."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn.utils import check_array
+
+from skdag._input.names import listing
+
+
+def read_frame(X: Any) -> pd.DataFrame:
+    """Return X as a pandas frame with distinct column names. It may share memory with X.
+
+    X is a pandas or polars frame, an Arrow table, an array or a list of rows. The columns of the
+    last two are numbered.
+    """
+    if issparse(X):
+        raise TypeError("X is a sparse matrix, and dense data are needed. Pass X.toarray().")
+    if hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    frame = X if isinstance(X, pd.DataFrame) else _from_array(X)
+    if frame.shape[1] == 0:
+        raise ValueError(
+            f"X has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required."
+        )
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()].unique().tolist()
+        raise ValueError(
+            f"X has duplicate column names: {listing(repeated)}. Rename or drop the repeats."
+        )
+    return frame
+
+
+def _from_array(X: Any) -> pd.DataFrame:
+    if isinstance(X, np.ma.MaskedArray) or (isinstance(X, np.ndarray) and X.dtype.names):
+        return pd.DataFrame(X)  # pandas keeps the mask and the field names
+    if isinstance(X, list | tuple):
+        X = np.array(X, dtype=object)  # or one label would turn every number into text
+    array = check_array(
+        X, dtype=None, ensure_all_finite=False, ensure_min_samples=0, ensure_min_features=0
+    )
+    return pd.DataFrame(array, copy=False).infer_objects()
