@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from numba import njit
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,7 +37,7 @@ def subkernel(function: Function) -> Function:
 
     It then needs no reference counts, which would cost more than most of these functions do.
     """
-    return njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True)(function)
+    return register_jitable(**_OPTIONS, _nrt=False)(function)
 
 
 class _CompilationNotice(event.Listener):

@@ -1,5 +1,6 @@
 """Selectors, which propose the possible neighbours of each node."""
 
 from skdag.neighborhood._base import NeighborhoodSelector
+from skdag.neighborhood._screening import ScreeningSelector
 
-__all__ = ["NeighborhoodSelector"]
+__all__ = ["NeighborhoodSelector", "ScreeningSelector"]

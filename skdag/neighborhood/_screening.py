@@ -1,0 +1,85 @@
+"""The default selector: the strongest partial correlations."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+
+import numpy as np
+from scipy.special import chdtrc, chdtri
+from sklearn.utils import check_scalar
+
+from skdag._kernels.wilks import GramWork, screen
+from skdag.data import Dataset
+from skdag.neighborhood._base import NeighborhoodSelector, Request
+
+
+class ScreeningSelector(NeighborhoodSelector):
+    """Propose the variables most correlated with a node, given its known predictors.
+
+    It is quick and generous, and is meant to be asked again as a search learns each node's
+    parents. A categorical variable needs the same tail probability as a continuous one.
+
+    Parameters
+    ----------
+    lam : float or "ebic", default="ebic"
+        The least absolute partial correlation, between 0 and 1. ``"ebic"`` takes the one at
+        which a variable starts to lower the extended BIC with ``gamma = 0``.
+    max_neighbors : int or None, default=12
+        The most variables proposed for a node at one time. None sets no limit.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skdag.data import Dataset
+    >>> from skdag.neighborhood import ScreeningSelector
+    >>> chain = Dataset(np.random.default_rng(0).normal(size=(200, 3)).cumsum(axis=1))
+    >>> ScreeningSelector().select(chain, 2, given=())
+    [0, 1]
+    >>> ScreeningSelector().select(chain, 2, given=(1,))
+    []
+    """
+
+    _batch_size = 256
+
+    def __init__(self, lam: float | str = "ebic", max_neighbors: int | None = 12) -> None:
+        self.lam = lam
+        self.max_neighbors = max_neighbors
+
+    def select(self, data: Dataset, node: int, given: Sequence[int]) -> list[int]:
+        """Return the variables whose partial correlation with the node is largest."""
+        return sorted(self._select_batch(data, [(node, given)])[:, 1].tolist())
+
+    def _select_batch(self, data: Dataset, requests: Sequence[Request]) -> np.ndarray:
+        if self.max_neighbors is not None:
+            check_scalar(self.max_neighbors, "max_neighbors", Integral, min_val=1)
+        n_columns = max(data.widths[list(given)].sum() for _, given in requests)
+        work = GramWork.allocate(data.gram, data.starts, n_columns, len(data.gram))
+        variables, lambdas = np.arange(data.n_variables), np.empty(data.n_variables)
+        widths = {int(data.widths[node]) for node, _ in requests}
+        entries = {width: self._entry_statistics(data, width) for width in widths}
+        bounds = {width: np.exp(-entry / data.n_rows) for width, entry in entries.items()}
+
+        nodes, found = [], []
+        for node, given in requests:
+            screen(work, node, np.array([*given, len(given)], dtype=np.int64), variables, lambdas)
+            lambdas[[node, *given]] = np.inf
+            excess = lambdas / bounds[data.widths[node]]
+            (passed,) = np.nonzero(excess <= 1 + 1e-9)
+            if self.max_neighbors is not None and len(passed) > self.max_neighbors:
+                passed = passed[excess[passed].argpartition(self.max_neighbors)]
+            nodes.append(node)
+            found.append(passed[: self.max_neighbors])
+        return np.column_stack([np.repeat(nodes, list(map(len, found))), np.concatenate(found)])
+
+    def _entry_statistics(self, data: Dataset, width: int) -> np.ndarray:
+        """Return the likelihood-ratio statistic that each variable needs, for a node's width."""
+        if isinstance(self.lam, str):
+            if self.lam != "ebic":
+                raise ValueError(f"lam must be a number or 'ebic'; got {self.lam!r}.")
+            entry = np.log(data.n_rows)
+        else:
+            check_scalar(self.lam, "lam", Real, min_val=0)
+            entry = -data.n_rows * np.log1p(-(self.lam**2)) if self.lam < 1 else np.inf
+        df = np.arange(1, data.widths.max() + 1) * width
+        # Past 1000 the tail probability underflows.
+        statistics = chdtri(df, chdtrc(1, min(entry, 1000))) + max(entry - 1000, 0)
+        return statistics[data.widths - 1]
