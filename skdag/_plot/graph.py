@@ -28,6 +28,7 @@ from skdag._plot.legend import COLORBAR_WIDTH, add_colorbar, add_legend
 from skdag._plot.shapes import (
     FONT_SIZE,
     INK,
+    NO_EFFECT,
     OUTLINES,
     PAPER,
     PLAIN_TEXT,
@@ -74,8 +75,10 @@ def draw_graph(diagram: Diagram, ax: Axes | None) -> GraphDisplay:
     zoom = _frame(ax, layout, side, foot)
 
     fills = colors.to_rgba(np.array([node.effect for node in diagram.nodes]))
-    lines = [_draw_edges(ax, diagram, layout), _draw_nodes(ax, diagram, layout, sizes, fills)]
-    _draw_arrowheads(ax, diagram, layout)
+    lines = [_draw_nodes(ax, diagram, layout, sizes, fills)]
+    if diagram.edges:
+        lines.append(_draw_edges(ax, diagram, layout))
+        _draw_arrowheads(ax, diagram, layout)
     labels = _draw_labels(ax, diagram, layout, fills)
     scaler = _Scaler(list(labels.values()), lines)
     ax.add_artist(scaler)
@@ -117,7 +120,7 @@ class _Scaler(Artist):
 
 def _legend_font_size(room: np.ndarray) -> float:
     # In proportion to a large figure, so that it can still be read once that is shrunk to a page.
-    small = min(FONT_SIZE - 1, room[0] / 42, room[1] / 20)
+    small = min(FONT_SIZE - 1, room[0] / 36, room[1] / 22)
     return max(small, np.sqrt(room.prod()) / 80)
 
 
@@ -142,8 +145,7 @@ def _frame(ax: Axes, layout: Layout, side: float, foot: float) -> float:
 
 def _effect_colors(diagram: Diagram) -> ScalarMappable:
     largest = max((abs(n.effect) for n in diagram.nodes if np.isfinite(n.effect)), default=0) or 1
-    # White would read as an effect of zero.
-    missing = PAPER if diagram.effect_name is None else "#c8c8c8"
+    missing = PAPER if diagram.effect_name is None else NO_EFFECT
     colormap = plt.get_cmap("RdBu_r").with_extremes(bad=missing)
     return ScalarMappable(Normalize(-largest, largest), colormap)
 
@@ -152,14 +154,13 @@ def _draw_edges(ax: Axes, diagram: Diagram, layout: Layout) -> Collection:
     paths = [
         Path(curve, [Path.MOVETO] + [Path.CURVE4] * (len(curve) - 1)) for curve in layout.curves
     ]
-    # Outside layers, edges cross freely: lighter lines keep the nodes in front.
     lines = PathCollection(
         paths,
         facecolors="none",
         edgecolors=[SIGN_COLORS[edge.sign] for edge in diagram.edges],
-        linewidths=[edge_width(edge.probability) for edge in diagram.edges] or 1,
-        linestyles=["--" if edge.doubtful else "-" for edge in diagram.edges] or "-",
-        alpha=1 if layout.is_layered else 0.3,
+        linewidths=[edge_width(edge.probability) for edge in diagram.edges],
+        linestyles=["--" if edge.doubtful else "-" for edge in diagram.edges],
+        alpha=layout.opacity,
         zorder=1,
     )
     return ax.add_collection(lines, autolim=False)
@@ -172,6 +173,7 @@ def _draw_arrowheads(ax: Axes, diagram: Diagram, layout: Layout) -> None:
         [arrowhead(base, tip) for _, base, tip in arrows],
         facecolors=[SIGN_COLORS[edge.sign] for edge, _, _ in arrows],
         linewidths=0,
+        alpha=min(1, 2 * layout.opacity),
         zorder=1.5,
     )
     ax.add_collection(heads, autolim=False)

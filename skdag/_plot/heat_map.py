@@ -14,8 +14,9 @@ from matplotlib.image import AxesImage
 from skdag._plot.diagram import check_names, check_size
 from skdag._plot.shapes import FONT_SIZE, PLAIN_TEXT, POINTS_PER_INCH, size_in_points, text_size
 
-_MAX_SIDE = 9 * POINTS_PER_INCH
-_MAX_CELL = 26.0
+_MAX_SIDE = 7 * POINTS_PER_INCH
+_MIN_CELL, _MAX_CELL = 2.5, 26.0
+_MIN_PROBABILITY = 0.05  # of a cell that is written out or enlarged
 _MIN_FONT_SIZE = 4.0
 
 
@@ -48,6 +49,8 @@ def draw_posteriors(
     ax.set(xlabel="target", ylabel="source")
     _name_cells(ax, names, side / len(names))
     _write_probabilities(ax, posteriors, side / len(names))
+    if side / len(names) < _MIN_CELL:
+        _enlarge_cells(ax, image, posteriors)
     return PosteriorDisplay(ax.get_figure(root=True), ax, image, colorbar)
 
 
@@ -83,9 +86,18 @@ def _write_probabilities(ax: Axes, posteriors: np.ndarray, cell: float) -> None:
     size = min(FONT_SIZE, 0.32 * cell)
     if size < _MIN_FONT_SIZE + 1:
         return
-    for source, target in np.argwhere(posteriors >= 0.05):
+    for source, target in np.argwhere(posteriors >= _MIN_PROBABILITY):
         probability = posteriors[source, target]
         color = "white" if probability > 0.6 else "black"
         ax.text(
             target, source, f"{probability:.2f}", color=color, size=size, ha="center", va="center"
         )
+
+
+def _enlarge_cells(ax: Axes, image: AxesImage, posteriors: np.ndarray) -> None:
+    """Mark the probable arrows, likeliest on top: a cell smaller than a pixel fades from view."""
+    sources, targets = np.nonzero(posteriors >= _MIN_PROBABILITY)
+    order = np.argsort(posteriors[sources, targets])
+    sources, targets = sources[order], targets[order]
+    colors = image.to_rgba(posteriors[sources, targets])
+    ax.scatter(targets, sources, s=_MIN_CELL**2, c=colors, marker="s", linewidths=0)

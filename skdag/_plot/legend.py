@@ -10,7 +10,7 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
 from skdag._plot.diagram import SIGN_COLORS, Diagram, edge_width
-from skdag._plot.shapes import INK, OUTLINES, PAPER, PLAIN_TEXT, size_in_points
+from skdag._plot.shapes import INK, NO_EFFECT, OUTLINES, PAPER, PLAIN_TEXT, size_in_points
 
 COLORBAR_WIDTH = 7.0  # with its numbers and its name, in font sizes
 _SIGN_NAMES = {"positive": "positive effect", "negative": "negative effect", "unsigned": "no sign"}
@@ -32,8 +32,9 @@ def add_legend(ax: Axes, diagram: Diagram, font_size: float) -> Legend:
             handletextpad=0.5,
             labelspacing=0.4,
         )
-        if legend.get_window_extent().width <= ax.bbox.width:
+        if legend.get_window_extent().width <= 0.94 * ax.bbox.width:
             break
+    legend.set_in_layout(False)
     return legend
 
 
@@ -51,12 +52,15 @@ def add_colorbar(ax: Axes, colors: ScalarMappable, name: str, font_size: float) 
 
 
 def _node_handles(diagram: Diagram, font_size: float) -> list[Line2D]:
+    def shape(label: str, kind: str, fill: str = PAPER) -> Line2D:
+        return _symbol(label, OUTLINES[kind] * (1, 0.55), font_size, mfc=fill, mew=font_size / 12)
+
     kinds = {node.kind for node in diagram.nodes}
-    return [
-        _symbol(kind, outline * (1, 0.55), font_size, mfc=PAPER, mew=0.08 * font_size)
-        for kind, outline in OUTLINES.items()
-        if kind in kinds
-    ]
+    handles = [shape(kind, kind) for kind in OUTLINES if kind in kinds]
+    uncoloured = [node for node in diagram.nodes if np.isnan(node.effect)]
+    if diagram.effect_name is not None and uncoloured:
+        handles.append(shape("no estimate", uncoloured[0].kind, NO_EFFECT))
+    return handles
 
 
 def _edge_handles(diagram: Diagram, font_size: float) -> list[Line2D]:

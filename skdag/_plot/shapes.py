@@ -14,6 +14,7 @@ FONT_SIZE = 9.0
 # Names are the user's text, never mathematics or TeX.
 PLAIN_TEXT = {"parse_math": False, "usetex": False}
 INK, PAPER = "#333333", "#ffffff"
+NO_EFFECT = "#c8c8c8"  # among coloured nodes, white would read as an effect of zero
 
 _ANGLES = np.linspace(0, 2 * np.pi, 48, endpoint=False)
 # Each has width and height 1.
