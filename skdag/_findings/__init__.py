@@ -1,0 +1,1 @@
+"""What is reported about a graph once it is found: strengths, evidence and diagnostics."""

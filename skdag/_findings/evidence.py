@@ -1,0 +1,87 @@
+"""Say what fixes the direction of each arrow.
+
+Knowledge, valid instruments and colliders fix directions, and Meek's rules carry them further.
+Any other arrow rests on the form of the node models alone.
+
+Binary nodes need more care, because rows may have been sampled by one of them. Among cases and
+controls, the causes of a rare disease are independent given the disease, just as its effects
+would be. The collider at the disease vanishes, so Meek's first rule would run straight through
+it and out along a cause. An arrow out of a binary node therefore counts only if the data show
+that the node is a collider, or show the arrow's own collider without help from form.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from skdag._findings.association import measure, other_parents
+from skdag._graph.constraints import Constraints
+from skdag._graph.equivalence import apply_meek_rules, collider_arrows
+from skdag._graph.sparse import from_arrows, lookup, parent_lists, to_arrows
+from skdag.data import Dataset
+
+_MIN_LOG_ODDS = np.log(20)
+
+
+def find_evidence(
+    data: Dataset,
+    missing: np.ndarray,
+    dag: csr_array,
+    constraints: Constraints,
+    valid_instruments: np.ndarray,
+) -> np.ndarray:
+    """Label each of ``to_arrows(dag)``. ``valid_instruments`` has one (instrument, gene) a row."""
+    arrows = to_arrows(dag)
+    sources, targets = arrows.T
+    known = ~constraints.allows(targets, sources)
+    instrumented = _instrumented(data, arrows, valid_instruments)
+    in_collider = lookup(collider_arrows(dag), sources, targets)
+    graph = from_arrows(np.vstack([arrows, valid_instruments]), data.n_variables)
+    doubtful = ~known & _open_to_selection(data, missing, graph, arrows, in_collider)
+
+    seeds = (known | instrumented | in_collider) & ~doubtful
+    implied = _implied(arrows, seeds, data.n_nodes)
+    if doubtful.any():  # keep what does not pass through a doubtful arrow
+        implied[~doubtful] &= _implied(arrows[~doubtful], seeds[~doubtful], data.n_nodes)
+    conditions = [known, doubtful, instrumented, implied]
+    return np.select(conditions, ["knowledge", "form", "instrument", "collider"], default="form")
+
+
+def _instrumented(data: Dataset, arrows: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Tell for each arrow whether one end has a valid instrument that the other lacks."""
+    own = [set(found) for found in parent_lists(from_arrows(valid, data.n_variables))]
+    declared = data.instruments
+    return np.array(
+        [
+            not (own[a].issubset(declared[b]) and own[b].issubset(declared[a]))
+            for a, b in arrows.tolist()
+        ],
+        dtype=bool,
+    )
+
+
+def _implied(arrows: np.ndarray, seeds: np.ndarray, n_nodes: int) -> np.ndarray:
+    """Tell for each arrow whether it follows from the seeds by Meek's rules."""
+    dag = from_arrows(arrows, n_nodes)
+    return lookup(apply_meek_rules(dag + dag.T, from_arrows(arrows[seeds], n_nodes)), *arrows.T)
+
+
+def _open_to_selection(
+    data: Dataset,
+    missing: np.ndarray,
+    graph: csr_array,
+    arrows: np.ndarray,
+    in_collider: np.ndarray,
+) -> np.ndarray:
+    """Tell for each arrow whether sampling by its binary source could have reversed it."""
+    from_binary, into_binary = data.n_levels[arrows].T == 2
+    checked = from_binary | (into_binary & in_collider)
+    # Linear models score an arrow and its reverse alike unless the independences differ.
+    parents, pairs = parent_lists(graph), arrows[checked]
+    forward = measure(data, missing, pairs, other_parents(pairs, parents))
+    backward = measure(data, missing, pairs, [parents[source] for source in pairs[:, 0]])
+    shown = np.zeros(len(arrows), dtype=bool)
+    shown[checked] = forward.n_rows * (forward.gains - backward.gains) > _MIN_LOG_ODDS
+
+    from_collider = np.isin(arrows[:, 0], arrows[shown & in_collider, 1])
+    to_collider = in_collider | (graph[data.n_nodes :].sum(axis=0) > 0)[arrows[:, 1]]
+    return from_binary & ~from_collider & ~(shown & to_collider)

@@ -1,0 +1,42 @@
+"""What a node model predicts: one distribution for each row."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaln
+
+
+class Student(NamedTuple):
+    """Student's t distributions."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    df: float | np.ndarray
+
+    def log_density(self, values: np.ndarray) -> np.ndarray:
+        spread = self.scale * np.sqrt(self.df)
+        # hypot cannot overflow, however far out a value lies.
+        tail = np.log(np.hypot(1, (values - self.mean) / spread))
+        return -(self.df + 1) * tail - np.log(spread) - betaln(0.5, self.df / 2)
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        return self.mean + self.scale * rng.standard_t(self.df, self.mean.shape)
+
+
+class Discrete(NamedTuple):
+    """Distributions over the same few values."""
+
+    support: np.ndarray  # ascending
+    log_probabilities: np.ndarray  # the last axis runs over the support
+
+    def log_density(self, values: np.ndarray) -> np.ndarray:
+        rows = np.indices(self.log_probabilities.shape[:-1], sparse=True)
+        return self.log_probabilities[*rows, np.searchsorted(self.support, values)]
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        return self.support[draw_index(self.log_probabilities, rng)]
+
+
+def draw_index(log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw a position along the last axis, in proportion to its weight."""
+    return np.argmax(log_weights + rng.gumbel(size=log_weights.shape), axis=-1)

@@ -1,0 +1,99 @@
+"""The joint distribution of all variables, as a product of node models."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from skdag._graph.sparse import parent_lists, topological_order
+from skdag._network.blanket import Blanket
+from skdag._network.distributions import Discrete, Student
+from skdag._network.nodes import fit_node
+from skdag.data import Dataset
+
+_SWEEPS_TO_SETTLE = 3
+
+
+class Network:
+    """A model for each variable of ``data``, given its parents in ``graph``.
+
+    ``graph`` runs over all variables, so it holds the arrows from instruments too. Methods take
+    and return encoded values of shape (n_rows, n_variables), with NaN for a missing cell.
+    """
+
+    def __init__(self, data: Dataset, graph: csr_array) -> None:
+        self.models = [fit_node(data, v, given) for v, given in enumerate(parent_lists(graph))]
+        self.children = parent_lists(graph.T)
+        self.order = topological_order(graph)
+        self.n_nodes = data.n_nodes
+        self.means = np.where(data.n_levels > 0, 0.0, data.means)
+        self.scales = np.where(data.n_levels > 0, 1.0, data.scales)
+
+    def log_densities(self, values: np.ndarray) -> np.ndarray:
+        """Return the log density of each row's observed nodes, given its instruments.
+
+        Missing cells are integrated out by ``p(observed) = p(observed, guess) / p(guess |
+        observed)``. The denominator is taken as a product over cells, which is exact unless one
+        missing cell is in the Markov blanket of another.
+        """
+        table, missing = self._standardize(values), np.isnan(values).T
+        counted = self._informative(missing)
+        for heeded in [np.zeros_like(counted)] + [counted] * _SWEEPS_TO_SETTLE:
+            for variable, rows, blanket in self._blankets(table, missing & counted, heeded):
+                table[variable, rows] = blanket.best()
+
+        total = np.zeros(len(values))
+        for variable, rows, blanket in self._blankets(table, missing & counted, counted):
+            total[rows] -= blanket.log_density(table[variable, rows])
+        for variable, scale in enumerate(self.scales):
+            is_node = variable < self.n_nodes
+            rows = np.flatnonzero(counted[variable] & (missing[variable] | is_node))
+            predicted = self._predict(variable, table, rows)
+            total[rows] += predicted.log_density(table[variable, rows])
+            total -= np.log(scale) * (is_node & ~missing[variable])
+        return total
+
+    def sample(
+        self, n_rows: int, fixed: Mapping[int, float], rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw rows in which some variables are held at fixed values."""
+        table, rows = np.empty((len(self.models), n_rows)), np.arange(n_rows)
+        for variable in self.order:
+            # Drawing for fixed variables too keeps the other draws the same for any `fixed`.
+            table[variable] = self._predict(variable, table, rows).draw(rng)
+            if variable in fixed:
+                table[variable] = (fixed[variable] - self.means[variable]) / self.scales[variable]
+        return table.T * self.scales + self.means
+
+    def redraw(
+        self, values: np.ndarray, missing: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Return complete ``values`` after one Gibbs sweep over the cells marked ``missing``."""
+        table, holes = self._standardize(values), missing.T
+        for variable, rows, blanket in self._blankets(table, holes, self._informative(holes)):
+            table[variable, rows] = blanket.draw(rng)
+        return np.where(missing, table.T * self.scales + self.means, values)
+
+    def _standardize(self, values: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(((values - self.means) / self.scales).T)
+
+    def _predict(self, variable: int, table: np.ndarray, rows: np.ndarray) -> Student | Discrete:
+        model = self.models[variable]
+        return model.predict(table[np.ix_(model.given, rows)].T)
+
+    def _informative(self, missing: np.ndarray) -> np.ndarray:
+        """Mark the cells that are observed or have an observed descendant; others sum to one."""
+        counted = ~missing
+        for variable in reversed(self.order):
+            counted[variable] |= counted[self.children[variable]].any(axis=0)
+        return counted
+
+    def _blankets(
+        self, table: np.ndarray, cells: np.ndarray, counted: np.ndarray
+    ) -> Iterator[tuple[int, np.ndarray, Blanket]]:
+        """Visit the marked cells, parents first. Each visit sees ``table`` as it then stands."""
+        for variable in self.order:
+            rows = np.flatnonzero(cells[variable])
+            if len(rows):
+                children = self.children[variable]
+                yield variable, rows, Blanket(self.models, variable, children, table, rows, counted)

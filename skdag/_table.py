@@ -1,0 +1,51 @@
+"""The encoded table before its missing cells are filled."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from skdag._graph.constraints import Constraints
+from skdag._knowledge import Rules
+from skdag.data import Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The arguments of a :class:`Dataset`, with NaN allowed, and the rules for its nodes."""
+
+    values: np.ndarray
+    n_levels: np.ndarray
+    names: Sequence[Hashable]
+    instruments: Sequence[Sequence[int]]
+    rules: Rules
+
+    @cached_property
+    def missing(self) -> np.ndarray:
+        return np.isnan(self.values)
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        return self.rules.compile(self.names[: len(self.instruments)])
+
+    def dataset(self, completed: np.ndarray) -> Dataset:
+        """Wrap a completion of ``values``."""
+        return Dataset(completed, self.n_levels, self.names, self.instruments)
+
+    def take(self, rows: np.ndarray) -> tuple["Table", np.ndarray]:
+        """Return the table of some rows, and the variables that still vary in them."""
+        values = self.values[rows]
+        kept = np.flatnonzero(np.fmax.reduce(values) > np.fmin.reduce(values))
+        values, n_levels = values[:, kept], self.n_levels[kept]
+        for variable in np.flatnonzero(n_levels):
+            observed = ~np.isnan(values[:, variable])
+            levels, codes = np.unique(values[observed, variable], return_inverse=True)
+            values[observed, variable], n_levels[variable] = codes, len(levels)
+        numbers = {old: new for new, old in enumerate(kept.tolist())}
+        instruments = [
+            [numbers[instrument] for instrument in own if instrument in numbers]
+            for node, own in enumerate(self.instruments)
+            if node in numbers
+        ]
+        return Table(values, n_levels, [self.names[v] for v in kept], instruments, self.rules), kept
