@@ -1,10 +1,18 @@
 """Run the pieces of a stage through joblib."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
+from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from skdag.data import Dataset
 
 Result = TypeVar("Result")
 Tracker = Callable[[str, Iterable[Any], int], Iterable[Any]]
@@ -23,18 +31,72 @@ class Workers:
 
     n_jobs: int | None = None
     track: Tracker = _untracked
+    _shipped: WeakKeyDictionary = field(default_factory=WeakKeyDictionary, init=False, repr=False)
 
     def map(
         self, stage: str, function: Callable[..., Result], pieces: Sequence[Any], *shared: Any
     ) -> list[Result]:
         """Return ``function(*shared, piece)`` for each piece, in order.
 
-        Pieces must not depend on ``n_jobs`` for their results. ``shared`` is passed as direct
-        arguments, which is what lets Dask ship it once.
+        Pieces must not depend on ``n_jobs`` for their results. A ``Dataset`` that is itself one
+        of ``shared`` travels to a Dask cluster once, however many stages use it.
         """
-        parallel = Parallel(self.n_jobs, prefer="threads", return_as="generator")
-        results = parallel(delayed(function)(*shared, piece) for piece in pieces)
-        return list(self.track(stage, results, len(pieces)))
+        with _one_blas_thread():
+            if len(pieces) < 2 or self.n_jobs == 1 or effective_n_jobs(self.n_jobs) == 1:
+                results = (function(*shared, piece) for piece in pieces)
+            else:
+                arguments = self._ship(shared)
+                parallel = Parallel(self.n_jobs, prefer="threads", return_as="generator")
+                results = parallel(
+                    delayed(partial(_run, function, piece))(*arguments) for piece in pieces
+                )
+            return list(self.track(stage, results, len(pieces)))
+
+    def _ship(self, shared: Sequence[Any]) -> Sequence[Any]:
+        """Under the Dask backend, swap the arguments for futures.
+
+        Left to itself, joblib scatters them anew for each stage, and they die with the worker
+        that holds them. The result of a task is one that the scheduler can restore.
+        """
+        client = getattr(get_active_backend()[0], "client", None)
+        if client is None:
+            return shared
+        for value in shared:
+            if isinstance(value, Dataset) and value not in self._shipped:
+                self._shipped[value] = _submit(client, value)
+        return [
+            self._shipped[value] if isinstance(value, Dataset) else _submit(client, value)
+            for value in shared
+        ]
+
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return Workers, (1,)  # in another process there is nobody to report to
+
+
+def _submit(client: Any, value: Any) -> Any:
+    import dask
+
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        return client.submit(partial(_shared, value), pure=False)
+
+
+def _shared(value: Any) -> Any:
+    return value
+
+
+def _run(function: Callable[..., Result], piece: Any, *shared: Any) -> Result:
+    with _one_blas_thread():
+        return function(*shared, piece)
+
+
+def _one_blas_thread() -> AbstractContextManager[Any]:
+    """Keep workers from oversubscribing the cores, and sums in one order for every ``n_jobs``."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()  # slow, as it inspects every loaded library
 
 
 def batches(items: Sequence[Any], size: int) -> Iterator[Sequence[Any]]:
