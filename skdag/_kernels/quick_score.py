@@ -1,0 +1,66 @@
+"""The quick score: a Gaussian log-likelihood from the Gram matrix, less a penalty for each parent.
+
+Categorical variables enter as their indicators. The order search maximises this score, and the
+sampler uses it to propose moves.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skdag._kernels.compile import subkernel
+from skdag._kernels.linalg import invert, log_det
+from skdag._kernels.parents import SIZE
+from skdag._kernels.wilks import GramWork, factorize_family, lambda_of_parent, lambdas_if_added
+
+
+class QuickScore(NamedTuple):
+    """The quick score of one table."""
+
+    work: GramWork
+    half_rows: float
+    max_columns: int  # that optional parents may bring a node's parents to
+    edge_costs: np.ndarray  # by parent
+    parameter_costs: np.ndarray  # by the number of coefficients of an edge
+
+
+@subkernel
+def _width(score: QuickScore, variable: int) -> int:
+    return score.work.starts[variable + 1] - score.work.starts[variable]
+
+
+@subkernel
+def _penalty(score: QuickScore, parent: int, node: int) -> float:
+    n_coefficients = _width(score, parent) * _width(score, node)
+    return score.edge_costs[parent] + score.parameter_costs[n_coefficients]
+
+
+@subkernel
+def gains_if_added(
+    score: QuickScore, node: int, parents: np.ndarray, variables: np.ndarray, out: np.ndarray
+) -> None:
+    """Write the change in score from adding each variable; minus infinity if there is no room."""
+    room = score.max_columns - lambdas_if_added(score.work, node, parents, variables, out)
+    if parents[SIZE] >= len(parents) - 1:
+        room = 0
+    for index in range(len(variables)):
+        variable = variables[index]
+        gain = -score.half_rows * math.log(out[index]) - _penalty(score, variable, node)
+        out[index] = gain if _width(score, variable) <= room else -math.inf
+
+
+@subkernel
+def gains_if_dropped(score: QuickScore, node: int, parents: np.ndarray, out: np.ndarray) -> float:
+    """Write the change in score from dropping each parent, and return the score."""
+    n_given, size = factorize_family(score.work, node, parents)
+    total = -score.half_rows * log_det(score.work.factor, n_given, size)
+    invert(score.work.factor, size)
+    first = 0
+    for index in range(parents[SIZE]):
+        width, penalty = _width(score, parents[index]), _penalty(score, parents[index], node)
+        share = lambda_of_parent(score.work, first, width, n_given, size)
+        out[index] = score.half_rows * math.log(share) + penalty
+        total -= penalty
+        first += width
+    return total

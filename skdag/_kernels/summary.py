@@ -1,0 +1,165 @@
+"""Fit a node on its parents, and keep what the marginal likelihood needs under any prior.
+
+A summary is a row of numbers, laid out by the constants below. Effects are standardised: in
+residual standard deviations, or in log odds, for each standard deviation of the parent.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skdag._kernels.cells import (
+    MAX_SLOPES,
+    N_VARIANTS,
+    CellWork,
+    Rows,
+    number_cells,
+    regression_evidence,
+    table_evidence,
+)
+from skdag._kernels.compile import subkernel
+from skdag._kernels.linalg import column_product, invert, log_det
+from skdag._kernels.logit import LogitWork, level_covariance, newton
+from skdag._kernels.parents import SIZE
+from skdag._kernels.wilks import GramWork, factorize_family
+
+GAIN = 0  # the additive model's log-likelihood, less that of having no parents
+VOLUME = 1  # the log volume of the effects' posterior, by Laplace's method
+VARIANTS = 2  # log Bayes factors of the cell models: see ``summarize``
+EFFECTS = VARIANTS + N_VARIANTS  # for each parent: squared effect size, and sampling variance
+
+RIDGE = 0.05
+_TOLERANCE = 0.05
+_LOG_TAU = math.log(2 * math.pi)
+
+
+class Fitter(NamedTuple):
+    """Data and scratch space for the fits."""
+
+    rows: Rows
+    shares: np.ndarray  # of each categorical variable's levels
+    uses_logit: np.ndarray  # false for a node that is fitted as Gaussian indicators
+    logit: LogitWork
+    cells: CellWork
+
+
+@subkernel
+def _summarize_gaussian(
+    work: GramWork, n_rows: int, parents: np.ndarray, n_given: int, size: int, out: np.ndarray
+) -> None:
+    """Summarise least squares from the family's factor, which this inverts."""
+    out[GAIN] = -n_rows / 2 * log_det(work.factor, n_given, size)
+    spread = n_given * (_LOG_TAU - math.log(n_rows)) - log_det(work.factor, 0, n_given)
+    out[VOLUME] = (size - n_given) * spread / 2
+    invert(work.factor, size)
+    first = 0
+    for index in range(parents[SIZE]):
+        width = work.starts[parents[index] + 1] - work.starts[parents[index]]
+        effect = variance = 0.0
+        for column in range(first, first + width):
+            effect += column_product(work.factor, column, column, n_given, size)
+            variance += column_product(work.factor, column, column, 0, n_given)
+        out[EFFECTS + 2 * index] = effect
+        out[EFFECTS + 2 * index + 1] = variance / (width * n_rows)
+        first += width
+
+
+@subkernel
+def _summarize_logit(
+    fit: LogitWork, starts: np.ndarray, parents: np.ndarray, width: int, out: np.ndarray
+) -> None:
+    """Summarise the effects of a finished logit fit, whose factor this inverts."""
+    size = width
+    for index in range(parents[SIZE]):
+        size += (starts[parents[index] + 1] - starts[parents[index]]) * width
+    out[VOLUME] += ((size - width) * _LOG_TAU - log_det(fit.information, 0, size)) / 2
+    for level in range(width + 1):
+        out[VOLUME] += size / width * math.log(fit.shares[level]) / 2
+    invert(fit.information, size)
+    first = width
+    for index in range(parents[SIZE]):
+        count = (starts[parents[index] + 1] - starts[parents[index]]) * width
+        effect = variance = 0.0
+        for offset in range(first, first + count, width):
+            for level in range(width):
+                for other in range(width):
+                    row, column = offset + level, offset + other
+                    weight = level_covariance(fit.shares, level, other)
+                    effect += weight * fit.coefficients[row] * fit.coefficients[column]
+                    variance += weight * column_product(fit.information, row, column, 0, size)
+        out[GAIN] += RIDGE * effect / 2  # the ridge only steadies the fit: it is not the prior
+        out[EFFECTS + 2 * index], out[EFFECTS + 2 * index + 1] = effect, variance / count
+        first += count
+
+
+@subkernel
+def _start_logit(fit: LogitWork, shares: np.ndarray, n_given: int) -> float:
+    """Start from the fit without parents, and return its log-likelihood for one row."""
+    width, log_likelihood = len(shares) - 1, 0.0
+    for index in range((n_given + 1) * width):
+        fit.coefficients[index] = math.log(shares[index + 1] / shares[0]) if index < width else 0.0
+    for level in range(width + 1):
+        fit.shares[level] = shares[level]
+        log_likelihood += shares[level] * math.log(shares[level])
+    return log_likelihood
+
+
+@subkernel
+def _regress_by_cell(
+    work: GramWork, fitter: Fitter, parents: np.ndarray, size: int, n_cells: int, out: np.ndarray
+) -> None:
+    """Write the cell regressions' evidence, given the inverted factor of the additive fit."""
+    residuals, n_slopes = fitter.cells.residuals, 0
+    for index in range(parents[SIZE]):
+        if fitter.rows.n_levels[parents[index]] == 0:
+            if n_slopes == MAX_SLOPES:
+                return
+            work.others[n_slopes] = work.starts[parents[index]]
+            n_slopes += 1
+    for row in range(len(residuals)):
+        residuals[row] = 0.0
+    for column in range(size):
+        weight, values = work.factor[size - 1, column], fitter.rows.design[work.columns[column]]
+        for row in range(len(residuals)):
+            residuals[row] += weight * values[row]
+    regression_evidence(fitter.cells, fitter.rows.design, work.others[:n_slopes], n_cells, out)
+
+
+@subkernel
+def summarize(
+    work: GramWork, fitter: Fitter, node: int, parents: np.ndarray, out: np.ndarray
+) -> None:
+    """Fit a node and write its summary.
+
+    A probability table's Bayes factor is against having no parents, and a cell regression's is
+    against the additive model. A model that cannot be fitted has minus infinity.
+    """
+    rows, n_rows = fitter.rows, fitter.rows.design.shape[1]
+    n_given, size = factorize_family(work, node, parents)
+    n_cells = number_cells(rows, parents, fitter.cells.cells)
+    _summarize_gaussian(work, n_rows, parents, n_given, size, out)
+    for variant in range(N_VARIANTS):
+        out[VARIANTS + variant] = -math.inf
+    if rows.n_levels[node] == 0 and n_cells > 1:
+        _regress_by_cell(work, fitter, parents, size, n_cells, out[VARIANTS:])
+    if not fitter.uses_logit[node] or n_given == 0:
+        return
+
+    n_levels, codes = rows.n_levels[node], rows.codes[rows.code_rows[node]]
+    shares = fitter.shares[rows.code_rows[node], :n_levels]
+    if (n_given + 1) * (n_levels - 1) > len(fitter.logit.information):
+        out[GAIN] = -math.inf
+        return
+    baseline = n_rows * _start_logit(fitter.logit, shares, n_given)
+    columns = work.columns[:n_given]
+    best = newton(fitter.logit, rows.design, columns, codes, n_levels, RIDGE, _TOLERANCE)
+    out[GAIN], out[VOLUME] = best - baseline, (n_levels - 1) * math.log(n_rows) / 2
+    _summarize_logit(fitter.logit, work.starts, parents, n_levels - 1, out)
+
+    for index in range(parents[SIZE]):
+        n_cells *= rows.n_levels[parents[index]] > 0
+    if n_cells > 1:
+        table_evidence(fitter.cells, codes, shares, n_cells, out[VARIANTS:])
+        for variant in range(N_VARIANTS):
+            out[VARIANTS + variant] -= baseline

@@ -1,0 +1,72 @@
+"""Find good graphs by searching over node orders."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import minimum_spanning_tree
+
+from skdag._graph.sparse import topological_order
+from skdag._kernels.order import Ordering, Slide, improve
+from skdag._kernels.parents import SIZE
+from skdag._parallel import batches
+from skdag._posterior.scoring import quick_score
+from skdag._posterior.space import Space, arrows_of, to_dag
+from skdag.data import Dataset
+
+PATIENCE = 50.0  # the loss in score at which a slide gives up
+_NODES_PER_CALL = 50
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """An order of the nodes, and the graph that it gives."""
+
+    order: np.ndarray
+    graph: np.ndarray
+    scores: np.ndarray
+
+
+def first_optimum(space: Space, rng: np.random.Generator) -> Optimum:
+    """Return an order that respects the required arrows, and no other arrow yet."""
+    shuffled = rng.permutation(space.n_nodes)
+    order = shuffled[topological_order(to_dag(space.empty)[shuffled][:, shuffled])]
+    return Optimum(order, space.empty, np.zeros(space.n_nodes))
+
+
+def anneal(
+    data: Dataset,
+    space: Space,
+    costs: tuple[float, float],
+    noises: Sequence[float],
+    start: tuple[Optimum, int],
+) -> Optimum:
+    """Slide every node once at each level of noise. ``start`` is an optimum and a seed."""
+    optimum, rng = start[0], np.random.default_rng(start[1])
+    score = quick_score(data, space, *costs)
+    state = Ordering(
+        positions=np.full(data.n_variables, -np.inf),  # instruments precede all nodes
+        graph=np.array(optimum.graph),
+        scores=np.zeros(data.n_nodes),
+        n_required=space.n_required(),
+        candidates=space.candidates(),
+        neighbors=space.neighbors(),
+    )
+    room = optimum.graph.shape[1]
+    longest = max(np.diff(state.candidates.starts).max(), np.diff(state.neighbors.starts).max())
+    slide = Slide(
+        path=np.zeros(longest, dtype=np.int32),
+        graphs=np.zeros((longest, 2, room), dtype=np.int32),
+        scores=np.zeros((longest, 2)),
+        earlier=np.zeros(longest, dtype=np.int32),
+        gains=np.zeros(longest + room),
+    )
+    order = optimum.order
+    for noise, patience in [(0.0, 0.0), *((noise, PATIENCE) for noise in noises)]:
+        state.positions[order] = np.arange(data.n_nodes)
+        seed = int(rng.integers(2**62))
+        for nodes in batches(rng.permutation(data.n_nodes), _NODES_PER_CALL):
+            improve(score, state, slide, nodes, float(noise), patience, seed)
+        order = np.argsort(state.positions[: data.n_nodes])
+    return Optimum(order, state.graph, state.scores)
