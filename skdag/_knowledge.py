@@ -142,7 +142,7 @@ def _tier_numbers(tiers: Any) -> dict[Hashable, int]:
         for name in _names(tier, "tiers"):
             if numbers.setdefault(name, number) != number:
                 raise ValueError(
-                    f"Knowledge puts {name!r} in tiers {numbers[name]} and {number}. Keep it in one."
+                    f"Knowledge puts {name!r} in tiers {numbers[name]} and {number}. Keep one."
                 )
     return numbers
 

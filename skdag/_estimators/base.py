@@ -1,0 +1,117 @@
+"""The flow from a table to a graph, which both estimators are."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from sklearn.callback import with_callbacks
+from sklearn.utils.validation import validate_data
+
+from skdag._estimators.fitted import FittedDAG
+from skdag._estimators.learner import Learner
+from skdag._estimators.parameters import (
+    ComponentsMixin,
+    Seed,
+    check_execution,
+    check_fraction,
+    draw_seed,
+)
+from skdag._estimators.progress import reporting_workers
+from skdag._input import TableEncoder, check_names, read_frame
+from skdag._input.names import listing, warn
+from skdag._knowledge import Knowledge, Rules
+from skdag._table import Table
+from skdag.independence import CITest, WilksTest
+from skdag.neighborhood import NeighborhoodSelector, ScreeningSelector
+from skdag.search import OrderSearch, Search
+
+
+class BaseDAG(ComponentsMixin, FittedDAG):
+    """Encode a table, search it for a graph, and fit the node models."""
+
+    _components: ClassVar[Mapping[str, tuple[type, type]]] = {
+        "selector": (NeighborhoodSelector, ScreeningSelector),
+        "ci_test": (CITest, WilksTest),
+        "search": (Search, OrderSearch),
+        "knowledge": (Knowledge, Knowledge),
+    }
+
+    def __init__(
+        self,
+        *,
+        selector: NeighborhoodSelector | None = None,
+        ci_test: CITest | None = None,
+        search: Search | None = None,
+        alpha: float = 0.05,
+        categorical_features: Any = "auto",
+        knowledge: Knowledge | None = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.selector = selector
+        self.ci_test = ci_test
+        self.search = search
+        self.alpha = alpha
+        self.categorical_features = categorical_features
+        self.knowledge = knowledge
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @with_callbacks
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Learn the graph, its probabilities and a model for each node.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            One column for each node and instrument. Cells may be missing.
+        y : None
+            Ignored. An outcome is a column of ``X`` like any other.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        check_execution(self.n_jobs, self.verbose)
+        seed = draw_seed(self.random_state)
+        learner = self._learner(seed)
+        encoder, table = self._encode(X)
+        validate_data(self, X, skip_check_array=True)
+        with reporting_workers(self, X) as workers:
+            self._conclude(encoder, table, *learner.learn(table, seed, workers))
+        return self
+
+    def _declared_instruments(self) -> Any:
+        return None
+
+    def _learner(self, seed: int) -> Learner:
+        check_fraction(self.alpha, "alpha", closed="right")
+        plug_ins = [self._component(name, seed) for name in ("selector", "ci_test", "search")]
+        return Learner(*plug_ins, float(self.alpha))
+
+    def _encode(self, X: Any) -> tuple[TableEncoder, Table]:
+        rules, frame = Rules(self._component("knowledge")), read_frame(X)
+        check_names(rules.names, frame.columns.tolist(), "knowledge")
+        encoder = TableEncoder(self.categorical_features, self._declared_instruments(), rules.names)
+        values = encoder.fit_transform(frame)
+        _check_against_roles(rules, encoder)
+        return encoder, Table(
+            values, encoder.n_levels, encoder.variables, encoder.instruments, rules
+        )
+
+
+def _check_against_roles(rules: Rules, encoder: TableEncoder) -> None:
+    """Refuse rules that treat an instrument as a node, and report arrows that cannot be drawn."""
+    nodes, modelled = set(encoder.nodes), set(encoder.variables)
+    ends = [end for arrow in rules.required + rules.forbidden for end in arrow]
+    instruments = [name for name in dict.fromkeys(rules.sinks + ends) if name not in nodes]
+    if instruments:
+        raise ValueError(
+            f"knowledge names the instruments {listing(instruments)} among its sinks or arrows. "
+            "An instrument is not a node: say what it acts on through `instruments` alone."
+        )
+    lost = [arrow for arrow in rules.required if not modelled.issuperset(arrow)]
+    if lost:
+        warn(f"The required arrows {listing(lost)} are left out, because an end is isolated.")

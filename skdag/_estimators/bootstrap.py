@@ -1,0 +1,146 @@
+"""Edge frequencies over resamples of the rows."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.callback import with_callbacks
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import validate_data
+
+from skdag._estimators.base import BaseDAG
+from skdag._estimators.fitted import FittedDAG
+from skdag._estimators.learner import Learner
+from skdag._estimators.mixed import MixedDAG
+from skdag._estimators.parameters import (
+    ComponentsMixin,
+    Seed,
+    check_execution,
+    check_fraction,
+    draw_seed,
+)
+from skdag._estimators.pooling import pool, renumber
+from skdag._estimators.progress import reporting_workers
+from skdag._estimators.resampling import Resampler, number_groups, rows_per_group
+from skdag._missing import complete
+from skdag._parallel import Workers
+from skdag._table import Table
+from skdag.data import Dataset
+from skdag.search import Structure
+
+_MIN_ROWS = 5
+
+
+class BootstrapDAG(ComponentsMixin, FittedDAG):
+    """Average an estimator's graphs over resamples of the rows.
+
+    A posterior trusts the model. Frequencies over resamples also show what depends on a few
+    rows, so they are the safer guide where the model fits badly. The fitted attributes are those
+    of :class:`MixedDAG`: ``edge_posteriors_`` is the mean over the resamples, ``adjacency_`` holds
+    the pairs above one half, and effects and node models come from all rows.
+
+    Parameters
+    ----------
+    estimator : MixedDAG or SurrogateInterventionDAG, default=None
+        What to run on each resample. None is ``MixedDAG()``.
+    n_resamples : int, default=50
+        The number of resamples.
+    max_samples : float, default=0.632
+        The share of the rows, or of the groups, that each resample draws.
+    replace : bool, default=False
+        Whether to draw with replacement. A repeated row passes for new evidence, so the
+        classical bootstrap (``max_samples=1.0, replace=True``) finds edges in noise.
+    random_state : int, Generator, RandomState or None, default=0
+        Controls the resamples and their searches.
+    n_jobs : int, default=None
+        The number of joblib workers, each of which takes whole resamples.
+    verbose : int, default=0
+        1 shows a progress bar.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skdag import BootstrapDAG, MixedDAG
+    >>> chain = np.random.default_rng(0).normal(size=(300, 3)).cumsum(axis=1)
+    >>> model = BootstrapDAG(MixedDAG(), n_resamples=10).fit(chain)
+    >>> model.pdag_.tolist()
+    [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+    """
+
+    _components: ClassVar[Mapping[str, tuple[type, type]]] = {"estimator": (BaseDAG, MixedDAG)}
+
+    def __init__(
+        self,
+        estimator: BaseDAG | None = None,
+        *,
+        n_resamples: int = 50,
+        max_samples: float = 0.632,
+        replace: bool = False,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_resamples = n_resamples
+        self.max_samples = max_samples
+        self.replace = replace
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @with_callbacks
+    def fit(self, X: Any, y: None = None, groups: ArrayLike | None = None) -> Self:
+        """Search each resample, and pool the results.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            The table, as ``estimator`` takes it.
+        y : None
+            Ignored.
+        groups : array-like of shape (n_rows,), default=None
+            The subject of each row, for repeated measures. A resample then draws subjects. The
+            more alike a subject's rows are, the fewer of them it keeps, down to one.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        check_scalar(self.n_resamples, "n_resamples", Integral, min_val=1)
+        check_scalar(self.replace, "replace", (bool, np.bool_))
+        check_fraction(self.max_samples, "max_samples", closed="right")
+        check_execution(self.n_jobs, self.verbose)
+        seed, estimator = draw_seed(self.random_state), self._component("estimator")
+        learner = estimator._learner(seed)
+        encoder, table = estimator._encode(X)
+        validate_data(self, X, skip_check_array=True)
+        numbers = number_groups(groups, len(table.values))
+        seeds = np.random.default_rng(seed).integers(2**30, size=self.n_resamples).tolist()
+
+        with reporting_workers(self, X) as workers:
+            data = next(complete(table, seed, workers))
+            shared = table, learner, self._resampler(data, numbers)
+            structures = workers.map("Resampling", _search_resample, seeds, *shared)
+            self._conclude(encoder, table, data, pool(structures, table.constraints))
+        return self
+
+    def _resampler(self, data: Dataset, groups: np.ndarray) -> Resampler:
+        n_groups, n_kept = int(groups.max()) + 1, rows_per_group(data, groups)
+        n_drawn = round(self.max_samples * n_groups)
+        n_rows = round(n_drawn * np.minimum(np.bincount(groups), n_kept).mean())
+        if n_drawn < 2 or n_rows < _MIN_ROWS:
+            raise ValueError(
+                f"A resample would hold {n_rows} independent rows from {n_drawn} of {n_groups} "
+                f"groups or rows, and needs {_MIN_ROWS} from at least 2. Raise max_samples. If "
+                "the groups are a few batches or sites, make them a column of X instead."
+            )
+        return Resampler(groups, n_drawn, n_kept, self.replace)
+
+
+def _search_resample(table: Table, learner: Learner, resampler: Resampler, seed: int) -> Structure:
+    resample, kept = table.take(resampler.draw(np.random.default_rng(seed)))
+    _, structure = learner.learn(resample, seed, Workers(n_jobs=1))
+    return renumber(structure, kept, len(table.instruments))

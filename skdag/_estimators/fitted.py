@@ -1,0 +1,232 @@
+"""The fitted attributes and methods that all estimators share."""
+
+from collections.abc import Hashable, Mapping
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.callback import CallbackSupportMixin
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skdag._estimators.parameters import Seed, check_fraction, draw_seed
+from skdag._estimators.pooling import renumber
+from skdag._estimators.tables import edge_table, instrument_table
+from skdag._findings.edges import describe_edges
+from skdag._findings.evidence import find_evidence
+from skdag._findings.instruments import diagnose, with_instruments
+from skdag._graph.sparse import from_arrows, parent_lists
+from skdag._input import TableEncoder, read_frame
+from skdag._network import Network
+from skdag._plot import PlotMixin
+from skdag._table import Table
+from skdag.data import Dataset
+from skdag.search import Structure
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
+    """A graph with its probabilities and node models. Square arrays are built on each access."""
+
+    random_state: Seed
+
+    def _conclude(
+        self, encoder: TableEncoder, table: Table, data: Dataset, structure: Structure
+    ) -> None:
+        """Set the fitted attributes from a structure and one completion of the table."""
+        graph = with_instruments(data, structure.dag)
+        diagnosis = diagnose(data, table.missing, graph)
+        graph = graph + from_arrows(diagnosis.side_effects, data.n_variables)
+        valid = diagnosis.arrows[diagnosis.valid]
+        evidence = find_evidence(data, table.missing, structure.dag, table.constraints, valid)
+        edges = describe_edges(data, table.missing, structure, graph, evidence)
+        unsettled = edges[["source", "target"]].to_numpy()[~edges["directed"]]
+
+        self._encoder, self._network = encoder, Network(data, graph)
+        self._structure = renumber(structure, encoder.positions, len(encoder.nodes))
+        self._unsettled = encoder.positions[unsettled]
+        self.nodes_ = np.fromiter(encoder.nodes, dtype=object)
+        self.kinds_ = np.array(encoder.kinds, dtype=object)
+        self.edges_ = edge_table(edges, encoder)
+        self.instruments_ = instrument_table(diagnosis, encoder)
+        self.chain_agreement_ = float(structure.chain_agreement)
+
+    @property
+    def adjacency_(self) -> np.ndarray:
+        """The graph: ``[i, j]`` is 1 for ``i -> j``."""
+        return self._fitted_structure().dag.astype(np.int8).toarray()
+
+    @property
+    def pdag_(self) -> np.ndarray:
+        """``adjacency_``, with both entries set where the direction is not settled."""
+        pdag = self.adjacency_
+        pdag[self._unsettled[:, 1], self._unsettled[:, 0]] = 1
+        return pdag
+
+    @property
+    def skeleton_(self) -> np.ndarray:
+        """The pairs that passed the selector and the test."""
+        return self._fitted_structure().skeleton.astype(np.int8).toarray()
+
+    @property
+    def edge_posteriors_(self) -> np.ndarray:
+        """``[i, j]`` is the probability of ``i -> j``."""
+        exact = self._fitted_structure().posteriors
+        # Rounding down to single precision keeps the two directions' sum at most 1.
+        steps = np.floor(exact.data * 2**24 + 1e-6).clip(0, 2**24)
+        rounded = exact.astype(np.float32)
+        rounded.data[:] = steps / 2**24
+        return rounded.toarray()
+
+    @property
+    def neighborhoods_(self) -> dict[Hashable, list[Hashable]]:
+        """The neighbours that the selector proposed for each node."""
+        proposed = parent_lists(self._fitted_structure().neighborhoods.T)
+        return {
+            node: self.nodes_[own].tolist() for node, own in zip(self.nodes_, proposed, strict=True)
+        }
+
+    @property
+    def separating_sets_(self) -> dict[tuple[Hashable, Hashable], tuple[Hashable, ...]]:
+        """For each pair that the test removed, the nodes that it was conditioned on."""
+        found, nodes = self._fitted_structure().separating_sets, self.nodes_
+        return {(nodes[a], nodes[b]): tuple(nodes[sorted(found[a, b])]) for a, b in sorted(found)}
+
+    def _fitted_structure(self) -> Structure:
+        check_is_fitted(self)
+        return self._structure
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Return each row's log-likelihood in the units of ``X``, given its instruments.
+
+        Missing cells, and levels not seen in ``fit``, are integrated out.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            Rows with the columns seen in ``fit``.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The log-likelihoods.
+        """
+        check_is_fitted(self)
+        frame = read_frame(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        values, log_jacobian = self._encoder.transform(frame)
+        change_of_units = log_jacobian[:, : self._network.n_nodes].sum(axis=1)
+        return self._network.log_densities(values) + change_of_units
+
+    def score(self, X: Any, y: None = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return the mean of :meth:`score_samples`. Higher is better.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            Rows with the columns seen in ``fit``.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_rows,), default=None
+            The weight of each row in the mean.
+
+        Returns
+        -------
+        float
+            The mean log-likelihood.
+        """
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        return float(np.average(self.score_samples(X), weights=weights))
+
+    def sample(
+        self, n: int = 1, do: Mapping[Hashable, Any] | None = None, *, random_state: Seed = None
+    ) -> pd.DataFrame:
+        """Draw rows from the fitted model, optionally under an intervention.
+
+        Interventions follow ``adjacency_``, unsettled directions included. Instruments are
+        drawn independently of each other, each from its own frequencies.
+
+        Parameters
+        ----------
+        n : int, default=1
+            The number of rows.
+        do : mapping of column to value, default=None
+            Columns to cut off from their parents and hold at a value, in the units of ``X``.
+        random_state : int, Generator or RandomState, default=None
+            None uses the estimator's own.
+
+        Returns
+        -------
+        DataFrame of shape (n, n_features)
+            The columns of ``X``, with their labels and units.
+        """
+        check_is_fitted(self)
+        check_scalar(n, "n", Integral, min_val=1)
+        if not isinstance(do, Mapping | pd.Series | None):
+            raise TypeError(f"do must map columns to values, such as {{'dose': 2}}. Got {do!r}.")
+        encoder, settings = self._encoder, {} if do is None else dict(do)
+        codes = {name: encoder.encode_value(name, value) for name, value in settings.items()}
+        fixed = {encoder.variables.index(name): code for name, code in codes.items()}
+        seed = draw_seed(self.random_state if random_state is None else random_state)
+        rng = np.random.default_rng(seed)
+        frame = encoder.inverse_transform(self._network.sample(n, fixed, rng), rng)
+        for name, value in settings.items():
+            if frame[name].dtype.kind == "f":  # undo the rounding of the trip through the encoding
+                frame[name] = float(value)
+        return frame
+
+    def select_edges(self, fdr: float = 0.1) -> pd.DataFrame:
+        """Return the settled arrows that can be called at an expected false discovery rate.
+
+        An arrow is false if the edge is absent or points the other way.
+
+        Parameters
+        ----------
+        fdr : float, default=0.1
+            The largest expected share of false arrows, from 0 to 1.
+
+        Returns
+        -------
+        DataFrame
+            Rows of ``edges_``, surest first. The added column ``q_value`` is the expected share
+            of false arrows down to each row.
+        """
+        check_is_fitted(self)
+        check_fraction(fdr, "fdr", closed="both")
+        settled = self.edges_[self.edges_["directed"]]
+        doubt = 1 - settled["probability"] * settled["direction_probability"]
+        q_values = doubt.sort_values(kind="stable").expanding().mean()
+        return settled.loc[q_values.index].assign(q_value=q_values)[q_values <= fdr]
+
+    def to_networkx(self) -> "nx.DiGraph":
+        """Return the graph of ``adjacency_``, with every node by name.
+
+        Returns
+        -------
+        networkx.DiGraph
+            Nodes carry their ``kind``, and edges the columns of ``edges_``. An edge whose
+            direction is not settled has ``directed=False``.
+        """
+        import networkx as nx
+
+        check_is_fitted(self)
+        graph = nx.DiGraph()
+        kinds = zip(self.nodes_, self.kinds_, strict=True)
+        graph.add_nodes_from((node, {"kind": kind}) for node, kind in kinds)
+        for edge in self.edges_.to_dict("records"):
+            graph.add_edge(edge.pop("source"), edge.pop("target"), **edge)
+        return graph
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "edges_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "density_estimator"
+        tags.input_tags.allow_nan = True
+        return tags

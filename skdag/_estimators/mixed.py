@@ -1,0 +1,85 @@
+"""The estimator for tables of continuous and categorical columns."""
+
+from skdag._estimators.base import BaseDAG
+
+
+class MixedDAG(BaseDAG):
+    """Learn a causal graph from a table of continuous and categorical columns.
+
+    Each column is a node. The result is causal if no unmeasured variable affects two columns,
+    the rows are independent, and effects do not cancel exactly.
+
+    Parameters
+    ----------
+    selector : NeighborhoodSelector, default=None
+        Proposes the possible neighbours of each node. None is
+        :class:`~skdag.neighborhood.ScreeningSelector`.
+    ci_test : CITest, default=None
+        Removes edges that the data do not need. None is :class:`~skdag.independence.WilksTest`.
+    search : Search, default=None
+        Finds the graph and its probabilities. None is :class:`~skdag.search.OrderSearch`.
+    alpha : float, default=0.05
+        The level of ``ci_test``. A smaller one keeps fewer edges.
+    categorical_features : "auto", or names, indices or a mask of columns, default="auto"
+        "auto" takes category, text and boolean columns, and numeric columns that repeat at most
+        five values.
+    knowledge : Knowledge, default=None
+        Arrows that are ruled out or in beforehand.
+    random_state : int, Generator, RandomState or None, default=0
+        Controls all randomness. With an integer, the result depends on nothing else.
+    n_jobs : int, default=None
+        The number of joblib workers. None is one, unless ``joblib.parallel_config`` says more.
+    verbose : int, default=0
+        1 shows a progress bar for each stage.
+
+    Attributes
+    ----------
+    nodes_ : ndarray of shape (n_nodes,)
+        The names of the nodes, in the order of ``X``. The square arrays follow this order.
+    kinds_ : ndarray of shape (n_nodes,)
+        "continuous" or "categorical".
+    edges_ : DataFrame
+        One row for each arrow of ``adjacency_``, surest first: ``source``, ``target``, the
+        ``probability`` of an edge either way, the ``direction_probability`` given an edge,
+        whether it counts as ``directed``, the ``evidence`` for its direction, and the
+        standardised ``effect`` and its ``p_value`` given the target's other parents.
+    adjacency_ : ndarray of shape (n_nodes, n_nodes)
+        ``[i, j]`` is 1 for ``i -> j``. Always acyclic.
+    pdag_ : ndarray of shape (n_nodes, n_nodes)
+        ``adjacency_``, with both entries set where the direction is not settled.
+    edge_posteriors_ : ndarray of shape (n_nodes, n_nodes)
+        ``[i, j]`` is the probability of ``i -> j``.
+    skeleton_ : ndarray of shape (n_nodes, n_nodes)
+        The pairs that passed ``selector`` and ``ci_test``.
+    neighborhoods_ : dict of node to list of nodes
+        What ``selector`` proposed.
+    separating_sets_ : dict of (node, node) to tuple of nodes
+        For each pair that ``ci_test`` removed, the nodes that it was conditioned on.
+    instruments_ : DataFrame
+        Empty here; see :class:`SurrogateInterventionDAG`.
+    chain_agreement_ : float
+        How well the sampler's chains agree, from 0 to 1. NaN if the search has no chains.
+    n_features_in_ : int
+        The number of columns of ``X``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns of ``X``, if their names are all strings.
+
+    See Also
+    --------
+    SurrogateInterventionDAG : Also uses genotypes or other instruments to direct edges.
+    BootstrapDAG : Edge frequencies over resamples.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from skdag import MixedDAG
+    >>> rng = np.random.default_rng(0)
+    >>> frame = pd.DataFrame({"age": rng.normal(size=500), "diet": rng.choice(list("abc"), 500)})
+    >>> frame["weight"] = frame["age"] + (frame["diet"] == "b") + rng.normal(size=500)
+    >>> model = MixedDAG().fit(frame)
+    >>> model.edges_[["source", "target", "directed", "evidence"]]
+      source  target  directed  evidence
+    0    age  weight      True  collider
+    1   diet  weight      True  collider
+    """

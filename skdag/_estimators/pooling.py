@@ -1,0 +1,61 @@
+"""Combine the searches of several completions or resamples of one table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from skdag._graph.consensus import median_dag
+from skdag._graph.constraints import Constraints
+from skdag._graph.sparse import from_arrows, to_arrows
+from skdag.search import Structure
+
+
+def pool(structures: Sequence[Structure], constraints: Constraints) -> Structure:
+    """Average the posteriors. The skeleton holds each pair that any search kept."""
+    if len(structures) == 1:
+        return structures[0]
+    posteriors = reduce(add, (each.posteriors for each in structures)) / len(structures)
+    # A resample knows nothing of a required arrow whose end did not vary in it.
+    required = from_arrows(constraints.required, posteriors.shape[0])
+    posteriors = posteriors.maximum(required)
+    skeleton = reduce(add, (each.skeleton for each in structures), required + required.T)
+    kept = set(map(tuple, to_arrows(skeleton).tolist()))
+    return Structure(
+        dag=median_dag(posteriors, constraints),
+        posteriors=posteriors,
+        skeleton=skeleton,
+        neighborhoods=reduce(add, (each.neighborhoods for each in structures)),
+        separating_sets={
+            pair: given
+            for each in structures
+            for pair, given in each.separating_sets.items()
+            if pair not in kept
+        },
+        direction_cutoff=structures[0].direction_cutoff,
+        chain_agreement=float(np.mean([each.chain_agreement for each in structures])),
+    )
+
+
+def renumber(structure: Structure, numbers: np.ndarray, n_nodes: int) -> Structure:
+    """Move each node to its place among ``n_nodes``."""
+
+    def moved(graph: csr_array) -> csr_array:
+        entries = graph.tocoo()
+        return from_arrows(numbers[np.column_stack(entries.coords)], n_nodes, entries.data)
+
+    new = numbers.tolist()
+    return replace(
+        structure,
+        dag=moved(structure.dag),
+        posteriors=moved(structure.posteriors),
+        skeleton=moved(structure.skeleton),
+        neighborhoods=moved(structure.neighborhoods),
+        separating_sets={
+            (min(new[a], new[b]), max(new[a], new[b])): tuple(new[node] for node in given)
+            for (a, b), given in structure.separating_sets.items()
+        },
+    )

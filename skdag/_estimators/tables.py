@@ -1,0 +1,44 @@
+"""Put the user's names on the findings."""
+
+import numpy as np
+import pandas as pd
+
+from skdag._findings.instruments import Diagnosis
+from skdag._input import TableEncoder
+
+
+def edge_table(edges: pd.DataFrame, encoder: TableEncoder) -> pd.DataFrame:
+    """Return ``edges_``, surest first."""
+    names = np.fromiter(encoder.variables, dtype=object)
+    sources, targets = edges["source"].to_numpy(), edges["target"].to_numpy()
+    named = edges.assign(
+        source=names[sources],
+        target=names[targets],
+        effect=edges["effect"] * encoder.signs[sources] * encoder.signs[targets],
+    )
+    order = np.lexsort((edges["p_value"], -edges["probability"].round(9)))
+    return named.take(order).reset_index(drop=True)
+
+
+def instrument_table(diagnosis: Diagnosis, encoder: TableEncoder) -> pd.DataFrame:
+    """Return ``instruments_``: one row for each of the user's pairs, modelled or not."""
+    names = np.fromiter([*encoder.variables, None], dtype=object)  # variable -1 is None
+    found = {(names[gene], snp): row for row, (snp, gene) in enumerate(diagnosis.arrows.tolist())}
+    pairs = encoder.instrument_pairs
+    rows = np.array([found.get((gene, variable), -1) for gene, _, variable in pairs], dtype=np.intp)
+
+    def column(values: np.ndarray, if_not_modelled: float) -> np.ndarray:
+        return np.append(values, np.array(if_not_modelled, dtype=values.dtype))[rows]
+
+    return pd.DataFrame(
+        {
+            "gene": np.fromiter((gene for gene, _, _ in pairs), dtype=object),
+            "instrument": np.fromiter((snp for _, snp, _ in pairs), dtype=object),
+            "f_statistic": column(diagnosis.f_statistics, 0.0),
+            "p_value": column(diagnosis.p_values, np.nan),
+            "acts_on": pd.Series(names[column(diagnosis.suspects, -1)], dtype=object),
+            "linkage": column(diagnosis.linkages, np.nan),
+            "linked_to": pd.Series(names[column(diagnosis.partners, -1)], dtype=object),
+            "valid": column(diagnosis.valid, False),
+        }
+    )
