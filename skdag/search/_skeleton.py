@@ -12,10 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, triu
 
+from skdag._graph.consensus import likeliest_dag
+from skdag._graph.constraints import Constraints
 from skdag._graph.sparse import from_arrows, parent_lists, to_arrows
 from skdag._parallel import batches
 from skdag.data import Dataset
 from skdag.independence import CITest
+from skdag.independence._logit import LogitTest
 from skdag.search._base import Problem
 
 MAX_SETS = 256  # tried for one pair in one pass
@@ -56,6 +59,17 @@ def find_skeleton(problem: Problem) -> Skeleton:
     return Skeleton(kept + required, neighborhoods, separating_sets)
 
 
+def apply_constraints(pairs: csr_array, constraints: Constraints) -> tuple[csr_array, csr_array]:
+    """Return the pairs that a DAG can hold, and the arrows among them that cannot be reversed.
+
+    A pair is lost only where the directions that the constraints leave form a cycle.
+    """
+    arrows = to_arrows(pairs)
+    one_way = _undirected(arrows[~constraints.allows(*arrows.T)], pairs.shape[0])
+    known = likeliest_dag(csr_array(pairs.shape), one_way, constraints)
+    return (pairs > one_way) + known + known.T, known
+
+
 def _separate(
     problem: Problem, candidates: Candidates, graph: Graph, pairs: list[Pair]
 ) -> dict[Pair, Nodes]:
@@ -77,9 +91,12 @@ def _separate_batch(
     for pair in pairs:
         x, y = sorted(pair, key=lambda node: -data.n_levels[node])  # y is the simpler to model
         instruments = tuple(data.instruments_of(pair))
-        for nodes in islice(candidates(data, graph, x, y), MAX_SETS):
-            if test.is_independent(data, x, y, nodes + instruments, alpha):
-                found.append((pair, nodes))
+        sets = (nodes + instruments for nodes in islice(candidates(data, graph, x, y), MAX_SETS))
+        if isinstance(test, LogitTest):
+            sets = test.shortlist(data, x, y, sets)
+        for given in sets:
+            if test.is_independent(data, x, y, given, alpha):
+                found.append((pair, given[: len(given) - len(instruments)]))
                 break
     return found
 

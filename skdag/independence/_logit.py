@@ -1,0 +1,34 @@
+"""What the tests that fit multinomial logits share: bounds on their work."""
+
+import heapq
+from collections.abc import Iterable, Sequence
+
+from skdag._models.gaussian import log_wilks
+from skdag.data import Dataset
+from skdag.independence._base import CITest
+
+MAX_LOGIT_COST = 1e8  # rows times coefficients squared, which is the cost of a Newton step
+SHORTLIST = 8
+
+
+class LogitTest(CITest):
+    """A test that is far dearer for categorical variables than a linear one would be."""
+
+    def shortlist(
+        self, data: Dataset, x: int, y: int, sets: Iterable[tuple[int, ...]]
+    ) -> Iterable[tuple[int, ...]]:
+        """Keep the conditioning sets that leave a categorical pair the least linear association."""
+        if not (data.is_categorical(x) or data.is_categorical(y)):
+            return sets
+        return heapq.nlargest(SHORTLIST, sets, key=lambda given: log_wilks(data, x, y, given))
+
+
+def is_too_large(data: Dataset, variable: int, given: Sequence[int]) -> bool:
+    """Tell whether a variable needs a logit on ``given`` that is past the limit."""
+    n_coefficients = (len(data.columns(*given)) + 1) * int(data.widths[variable])
+    return data.is_categorical(variable) and data.n_rows * n_coefficients**2 > MAX_LOGIT_COST
+
+
+def residual_df(data: Dataset, given: Sequence[int]) -> int:
+    """Return the degrees of freedom left by an intercept and ``given``."""
+    return data.n_rows - 1 - len(data.columns(*given))
