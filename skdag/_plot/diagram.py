@@ -89,6 +89,8 @@ class Diagram:
         if effects is None:
             return self
         if isinstance(effects, pd.DataFrame):
+            if "effect" not in effects:
+                raise ValueError("effects has no 'effect' column. Pass the column to colour by.")
             effects = effects["effect"]
         series = pd.Series(effects, dtype=float)
         check_names(series.index, self.known, "effects")

@@ -35,6 +35,7 @@ from skdag._plot.shapes import (
     POINTS_PER_INCH,
     arrowhead,
     node_size,
+    root_figure,
     size_in_points,
 )
 
@@ -89,7 +90,7 @@ def draw_graph(diagram: Diagram, ax: Axes | None) -> GraphDisplay:
             "hidden. Use larger axes, or choose nodes with `focus` or `labels`.",
             stacklevel=3,
         )
-    return GraphDisplay(ax.get_figure(root=True), ax, labels, legend, colorbar)
+    return GraphDisplay(root_figure(ax), ax, labels, legend, colorbar)
 
 
 class _Scaler(Artist):

@@ -12,7 +12,14 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from skdag._plot.diagram import check_names, check_size
-from skdag._plot.shapes import FONT_SIZE, PLAIN_TEXT, POINTS_PER_INCH, size_in_points, text_size
+from skdag._plot.shapes import (
+    FONT_SIZE,
+    PLAIN_TEXT,
+    POINTS_PER_INCH,
+    root_figure,
+    size_in_points,
+    text_size,
+)
 
 _MAX_SIDE = 7 * POINTS_PER_INCH
 _MIN_CELL, _MAX_CELL = 2.5, 26.0
@@ -51,7 +58,7 @@ def draw_posteriors(
     _write_probabilities(ax, posteriors, side / len(names))
     if side / len(names) < _MIN_CELL:
         _enlarge_cells(ax, image, posteriors)
-    return PosteriorDisplay(ax.get_figure(root=True), ax, image, colorbar)
+    return PosteriorDisplay(root_figure(ax), ax, image, colorbar)
 
 
 def _new_axes(names: list[Hashable]) -> tuple[Axes, float]:

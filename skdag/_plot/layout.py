@@ -15,7 +15,7 @@ from skdag._plot.diagram import SHAPES, Diagram
 from skdag._plot.shapes import POINTS_PER_INCH
 
 # Layers grow with every edge that crosses them, and past these sizes fit on no page.
-MAX_LAYERED_NODES, MAX_LAYERED_EDGES = 150, 250
+MAX_LAYERED_NODES, MAX_LAYERED_EDGES = 150, 200
 _GAP = 7.0
 _FILL = 0.5  # the share of a large graph's disc that its nodes and their gaps cover
 

@@ -8,6 +8,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.path import Path
 
 from skdag._plot.diagram import SIGN_COLORS, Diagram, edge_width
 from skdag._plot.shapes import INK, NO_EFFECT, OUTLINES, PAPER, PLAIN_TEXT, size_in_points
@@ -83,5 +84,5 @@ def _edge_handles(diagram: Diagram, font_size: float) -> list[Line2D]:
 
 
 def _symbol(label: str, outline: np.ndarray, font_size: float, **style: Any) -> Line2D:
-    closed = np.concatenate([outline, outline[:2]])
+    closed = Path([*outline, outline[0]], closed=True)
     return Line2D([], [], label=label, ls="", marker=closed, ms=2 * font_size, mec=INK, **style)

@@ -34,7 +34,7 @@ class PlotMixin:
 
         A node's shape shows its kind. An edge's width shows its probability and its colour the
         sign of its effect; it has an arrowhead only if its direction is settled. Up to 150 nodes
-        and 250 edges are drawn in layers, and larger graphs with neighbours close together.
+        and 200 edges are drawn in layers, and larger graphs with neighbours close together.
 
         Parameters
         ----------

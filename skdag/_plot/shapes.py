@@ -1,9 +1,11 @@
 """The outlines of nodes and arrowheads, and the size that a label needs. Lengths are in points."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
@@ -12,7 +14,7 @@ from skdag._plot.diagram import Node
 POINTS_PER_INCH = 72
 FONT_SIZE = 9.0
 # Names are the user's text, never mathematics or TeX.
-PLAIN_TEXT = {"parse_math": False, "usetex": False}
+PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 INK, PAPER = "#333333", "#ffffff"
 NO_EFFECT = "#c8c8c8"  # among coloured nodes, white would read as an effect of zero
 
@@ -30,7 +32,12 @@ _DOT_SIZE = 8.0
 
 def size_in_points(ax: Axes) -> np.ndarray:
     """Return the width and height of axes."""
-    return ax.bbox.size * POINTS_PER_INCH / ax.figure.dpi
+    return np.array(ax.bbox.size) * POINTS_PER_INCH / ax.figure.dpi
+
+
+def root_figure(ax: Axes) -> Figure:
+    """Return the figure that can be saved, even if the axes are in a subfigure."""
+    return ax.figure.canvas.figure
 
 
 def text_size(name: Hashable) -> np.ndarray:
