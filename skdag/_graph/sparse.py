@@ -33,6 +33,15 @@ def parent_lists(graph: csr_array) -> list[list[int]]:
     return [sources[start:stop] for start, stop in pairwise(incoming.indptr.tolist())]
 
 
+def descendant_bits(dag: csr_array) -> list[int]:
+    """Return for each node an integer whose set bits are the node and its descendants."""
+    children, below = parent_lists(dag.T), [1 << node for node in range(dag.shape[0])]
+    for node in reversed(topological_order(dag)):
+        for child in children[node]:
+            below[node] |= below[child]
+    return below
+
+
 def topological_order(dag: csr_array) -> list[int]:
     """Return the nodes, parents first. Nodes on or below a cycle are left out."""
     children = parent_lists(dag.T)

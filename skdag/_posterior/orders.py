@@ -15,7 +15,7 @@ from skdag._posterior.scoring import quick_score
 from skdag._posterior.space import Space, arrows_of, to_dag
 from skdag.data import Dataset
 
-PATIENCE = 50.0  # the loss in score at which a slide gives up
+PATIENCE = 200.0  # the loss in score at which a slide gives up
 _NODES_PER_CALL = 50
 
 

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from scipy.special import gammaln, softmax
 
 from skdag._graph.constraints import Constraints
-from skdag._graph.sparse import parent_lists, topological_order
+from skdag._graph.sparse import descendant_bits
 from skdag._kernels.cells import N_VARIANTS
 from skdag._kernels.evidence import SHELL_RATIO, Prior, Votes
 from skdag._kernels.parents import SIZE
@@ -88,13 +88,9 @@ def _shell_shares(radii: np.ndarray, votes: np.ndarray) -> np.ndarray:
 
 def _n_possible_parents(dag: csr_array, constraints: Constraints) -> np.ndarray:
     """Count for each node the others that are allowed as its parents and close no cycle."""
-    n_nodes, children = dag.shape[0], parent_lists(dag.T)
-    below = [1 << node for node in range(n_nodes)]  # bit sets
-    for node in reversed(topological_order(dag)):
-        for child in children[node]:
-            below[node] |= below[child]
+    below = descendant_bits(dag)
     tiers = np.nan_to_num(constraints.tiers, nan=np.inf)
-    counts = np.zeros(n_nodes, dtype=np.int64)
+    counts = np.zeros(len(below), dtype=np.int64)
     for tier in np.unique(tiers):
         allowed = ~(constraints.is_sink | (constraints.tiers > tier))
         bits = int.from_bytes(np.packbits(allowed, bitorder="little").tobytes(), "little")

@@ -1,7 +1,8 @@
 """The interface of a neighbourhood selector."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -9,7 +10,13 @@ from sklearn.base import BaseEstimator
 from skdag._parallel import Workers, batches
 from skdag.data import Dataset
 
-Request = tuple[int, Sequence[int]]
+
+class Request(NamedTuple):
+    """One node to select for."""
+
+    node: int
+    given: Sequence[int]
+    descendants: int = 0  # as bits; they depend on the node without being its parents
 
 
 class NeighborhoodSelector(BaseEstimator, ABC):
@@ -59,17 +66,15 @@ class NeighborhoodSelector(BaseEstimator, ABC):
             The proposed neighbours.
         """
 
-    def propose(
-        self, data: Dataset, given: Mapping[int, Sequence[int]], workers: Workers
-    ) -> np.ndarray:
-        """Select for each node in ``given``, and return one (node, neighbour) a row."""
-        pieces = list(batches(list(given.items()), self._batch_size))
+    def propose(self, data: Dataset, requests: Iterable[Request], workers: Workers) -> np.ndarray:
+        """Answer many requests in parallel, and return one (node, neighbour) a row."""
+        pieces = list(batches(list(requests), self._batch_size))
         found = workers.map("Selecting neighbours", self._select_batch, pieces, data)
         pairs = np.concatenate([np.empty((0, 2), dtype=np.int64), *found])
         return pairs[pairs[:, 0] != pairs[:, 1]]
 
     def _select_batch(self, data: Dataset, requests: Sequence[Request]) -> np.ndarray:
         pairs = [
-            (node, other) for node, given in requests for other in self.select(data, node, given)
+            (node, other) for node, given, _ in requests for other in self.select(data, node, given)
         ]
         return np.array(pairs, dtype=np.int64).reshape(-1, 2)

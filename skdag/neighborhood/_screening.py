@@ -11,6 +11,7 @@ from skdag._kernels.wilks import GramWork, screen
 from skdag.data import Dataset
 from skdag.neighborhood._base import NeighborhoodSelector, Request
 
+PER, BUDGET, ENTRY = 2, 0, 1.0
 
 class ScreeningSelector(NeighborhoodSelector):
     """Propose the variables most correlated with a node, given its known predictors.
@@ -46,28 +47,32 @@ class ScreeningSelector(NeighborhoodSelector):
 
     def select(self, data: Dataset, node: int, given: Sequence[int]) -> list[int]:
         """Return the variables whose partial correlation with the node is largest."""
-        return sorted(self._select_batch(data, [(node, given)])[:, 1].tolist())
+        return sorted(self._select_batch(data, [Request(node, given)])[:, 1].tolist())
 
     def _select_batch(self, data: Dataset, requests: Sequence[Request]) -> np.ndarray:
         if self.max_neighbors is not None:
             check_scalar(self.max_neighbors, "max_neighbors", Integral, min_val=1)
-        n_columns = max(data.widths[list(given)].sum() for _, given in requests)
+        n_columns = max(data.widths[list(given)].sum() for _, given, _ in requests)
         work = GramWork.allocate(data.gram, data.starts, n_columns, len(data.gram))
         variables, lambdas = np.arange(data.n_variables), np.empty(data.n_variables)
-        widths = {int(data.widths[node]) for node, _ in requests}
+        widths = {int(data.widths[node]) for node, _, _ in requests}
         entries = {width: self._entry_statistics(data, width) for width in widths}
         bounds = {width: np.exp(-entry / data.n_rows) for width, entry in entries.items()}
 
         nodes, found = [], []
-        for node, given in requests:
+        for node, given, descendants in requests:
             screen(work, node, np.array([*given, len(given)], dtype=np.int64), variables, lambdas)
             lambdas[[node, *given]] = np.inf
             excess = lambdas / bounds[data.widths[node]]
             (passed,) = np.nonzero(excess <= 1 + 1e-9)
-            if self.max_neighbors is not None and len(passed) > self.max_neighbors:
-                passed = passed[excess[passed].argpartition(self.max_neighbors)]
+            if self.max_neighbors is not None:
+                limit = max(self.max_neighbors + PER * len(given), BUDGET // data.n_nodes)
+                if len(passed) > limit:
+                    bits = np.frombuffer(descendants.to_bytes(len(variables) // 8 + 1, "little"), "u1")
+                    is_below = np.unpackbits(bits, bitorder="little")[passed]
+                    passed = passed[(excess[passed] + is_below).argpartition(limit)[:limit]]
             nodes.append(node)
-            found.append(passed[: self.max_neighbors])
+            found.append(passed)
         return np.column_stack([np.repeat(nodes, list(map(len, found))), np.concatenate(found)])
 
     def _entry_statistics(self, data: Dataset, width: int) -> np.ndarray:
@@ -75,7 +80,7 @@ class ScreeningSelector(NeighborhoodSelector):
         if isinstance(self.lam, str):
             if self.lam != "ebic":
                 raise ValueError(f"lam must be a number or 'ebic'; got {self.lam!r}.")
-            entry = np.log(data.n_rows)
+            entry = ENTRY * np.log(data.n_rows)
         else:
             check_scalar(self.lam, "lam", Real, min_val=0)
             entry = -data.n_rows * np.log1p(-(self.lam**2)) if self.lam < 1 else np.inf

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from skdag._graph.sparse import from_arrows
-from skdag._posterior.space import Space, members
+from skdag._graph.sparse import descendant_bits, from_arrows
+from skdag._posterior.space import Space, members, to_dag
+from skdag.neighborhood._base import Request
 from skdag.search._base import Problem
 
 
@@ -13,9 +14,9 @@ class Proposals:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._asked: set[tuple[int, tuple[int, ...]]] = set()
+        self._asked: set[tuple] = set()
         self._proposed = from_arrows([], problem.data.n_variables)
-        self._extend(dict(enumerate(problem.data.instruments)))
+        self._extend([Request(node, own) for node, own in enumerate(problem.data.instruments)])
 
     @property
     def neighborhoods(self) -> csr_array:
@@ -26,15 +27,16 @@ class Proposals:
     def ask(self, graph: np.ndarray) -> int:
         """Select given each node's parents, and return how many optional parents are new."""
         before = self.space.choices.nnz
-        self._extend(dict(enumerate(map(members, graph))))
+        below = descendant_bits(to_dag(graph))
+        self._extend(list(map(Request, range(len(graph)), map(members, graph), below)))
         return self.space.choices.nnz - before
 
-    def _extend(self, given: dict[int, tuple[int, ...]]) -> None:
+    def _extend(self, requests: list[Request]) -> None:
         problem, data = self._problem, self._problem.data
-        new = dict(request for request in given.items() if request not in self._asked)
+        new = [request for request in requests if request[:2] not in self._asked]
         if not new:
             return
-        self._asked.update(new.items())
+        self._asked.update(request[:2] for request in new)
         found = problem.selector.propose(data, new, problem.workers)
         pairs = self._proposed = self._proposed + from_arrows(found, data.n_variables)
         if problem.selector.rule == "and":  # instruments are never asked, so they always agree

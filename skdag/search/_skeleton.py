@@ -19,6 +19,7 @@ from skdag._parallel import batches
 from skdag.data import Dataset
 from skdag.independence import CITest
 from skdag.independence._logit import LogitTest
+from skdag.neighborhood._base import Request
 from skdag.search._base import Problem
 
 MAX_SETS = 256  # tried for one pair in one pass
@@ -42,7 +43,8 @@ class Skeleton(NamedTuple):
 def find_skeleton(problem: Problem) -> Skeleton:
     """Select neighbourhoods, and remove each pair that the test finds a separating set for."""
     data, constraints = problem.data, problem.constraints
-    proposed = problem.selector.propose(data, dict(enumerate(data.instruments)), problem.workers)
+    requests = [Request(node, own) for node, own in enumerate(data.instruments)]
+    proposed = problem.selector.propose(data, requests, problem.workers)
     neighborhoods = from_arrows(proposed[proposed[:, 1] < data.n_nodes], data.n_nodes)
     if problem.selector.rule == "and":
         moral = neighborhoods.multiply(neighborhoods.T)
