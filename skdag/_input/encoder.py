@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skdag._input import kinds, limits, ordering
+from skdag._input import kinds, limits
+from skdag._input.coding import Coding
 from skdag._input.frames import read_frame
 from skdag._input.instruments import convert_to_dosages, read_instruments
-from skdag._input.names import abridged, check_names, listing, warn
-from skdag._input.scaling import Standardizer
-from skdag._input.table import Table, read_like, read_table
+from skdag._input.names import check_names, listing, warn
+from skdag._input.selection import Selection
+from skdag._input.table import Labels, nearest, read_like, read_table
 
 
 class TableEncoder:
@@ -55,119 +56,135 @@ class TableEncoder:
         self._named = set(named)
 
     def fit_transform(self, X: Any) -> np.ndarray:
-        """Learn the encoding, and return values of shape (n_rows, n_variables), NaN if missing."""
+        """Learn the encoding, and return values of shape (n_rows, n_variables), NaN if missing.
+
+        They are those of :meth:`transform`, except that outlying rows are pulled in.
+        """
         frame = read_frame(X)
         limits.check_rows(len(frame))
         limits.check_width(frame.shape[1])
-        self._names = frame.columns.tolist()
-        position = {name: column for column, name in enumerate(self._names)}
+        self._names = frame.columns
+        names = frame.columns.tolist()
+        position = {name: column for column, name in enumerate(names)}
         given = read_instruments(self._given_instruments, frame)
         pairs = [(position[gene], position[snp]) for gene in given for snp in given[gene]]
-        is_instrument = np.isin(np.arange(len(position)), [snp for _, snp in pairs])
+        snps = {snp for _, snp in pairs}
+        is_instrument = np.isin(np.arange(len(names)), list(snps))
 
-        declared = kinds.declared_columns(self._categorical_features, self._names)
+        declared = kinds.declared_columns(self._categorical_features, names)
         table = read_table(frame, declared)
-        convert_to_dosages(table, np.flatnonzero(is_instrument).tolist())
-        self._dtypes, self._labels = table.dtypes, table.labels
+        convert_to_dosages(table, snps)
         is_categorical = kinds.find_categorical(table, declared) & ~is_instrument
-        self._is_discrete = is_categorical | np.isin(np.arange(len(position)), list(self._labels))
-        self.nodes = [self._names[column] for column in np.flatnonzero(~is_instrument)]
+        self.nodes = [names[column] for column in np.flatnonzero(~is_instrument)]
         self.kinds = np.where(is_categorical, "categorical", "continuous")[~is_instrument].tolist()
+        self._labels, self._is_instrument = table.labels, is_instrument
+        self._dtypes = {
+            c: table.dtypes[c] for c in {*np.flatnonzero(is_categorical), *table.labels}
+        }
 
-        left_out = kinds.find_uninformative(table, is_categorical)
-        stand_ins = {snp: snp for _, snp in pairs if snp not in left_out}
-        used = {stand_ins[snp] for gene, snp in pairs if gene not in left_out and snp in stand_ins}
-        columns = np.array([c for c in range(len(position)) if c not in left_out and (not is_instrument[c] or c in used)], dtype=int)
-        if not len(columns):
-            raise ValueError("No column of X can be modelled.")
-        if left_out:
-            warn("Isolated: " + abridged([f"{self._names[c]!r} ({why})" for c, why in left_out.items()], ", "))
-        self._spare = {c: table.numbers[c].copy() for c in set(range(len(position))) - set(columns)}
-        self._fit_variables(table, columns, is_categorical, is_instrument)
+        named = {position[name] for name in self._named if name in position}
+        self._selection = Selection(table, is_categorical, is_instrument, pairs, named)
+        columns = self._selection.columns
+        nodes = columns[~is_instrument[columns]]
+        kinds.warn_of_case_slips(table, nodes)
+        if declared is None:
+            kinds.warn_of_possible_codes(table, nodes[~is_categorical[nodes]])
 
-        variable = {column: k for k, column in enumerate(self._columns.tolist())}
-        self.instrument_pairs = [
-            (self._names[g], self._names[s], variable.get(stand_ins.get(s, -1), -1) if g in variable else -1)
-            for g, s in pairs
-        ]
-        modelled = self._columns[~is_instrument[self._columns]]
-        self.positions = (np.cumsum(~is_instrument) - 1)[modelled]
-        own: list[set[int]] = [set() for _ in modelled]
-        for (gene, _), (_, _, instrument) in zip(pairs, self.instrument_pairs, strict=True):
-            if instrument >= 0:
-                own[variable[gene]].add(instrument)
-        self.instruments = [tuple(sorted(found)) for found in own]
-        return self._encode(table.numbers[self._columns])[0]
+        self._coding = Coding()
+        values = self._coding.fit_encode(table, columns, is_categorical, is_instrument)
+        self._describe_variables(names)
+        self._describe_instruments(names, pairs)
+        self._warn_of_outliers(frame.index, names)
+        return values.T
 
-    def _fit_variables(self, table: Table, columns: np.ndarray, is_categorical: np.ndarray, is_instrument: np.ndarray) -> None:
-        continuous, categorical = columns[~is_categorical[columns]], columns[is_categorical[columns]]
-        numbers = table.numbers[continuous]
-        magnitudes = np.nan_to_num(np.abs(Standardizer.fit(numbers).forward(numbers)), nan=-1)
-        levels = {c: table.levels(c) for c in categorical}
-        codes = np.array([_codes(table.numbers[c], levels[c]) for c in categorical], dtype=int).reshape(-1, numbers.shape[1])
-        weights = ordering.row_weights(magnitudes, codes)
-        keys = np.zeros(len(self._names))
-        keys[continuous] = ordering.continuous_keys(magnitudes, weights)
-        for c, own in zip(categorical, codes, strict=True):
-            order, keys[c] = ordering.order_levels(own, weights)
-            levels[c] = levels[c][order]
-        self._columns = columns[np.lexsort((keys[columns], is_instrument[columns]))]
-        self.variables = [self._names[c] for c in self._columns]
-        self._levels = {k: levels[c] for k, c in enumerate(self._columns) if c in levels}
-        self.n_levels = np.where(is_categorical, table.n_distinct, 0)[self._columns]
+    def _describe_variables(self, names: list[Hashable]) -> None:
+        columns, is_node = self._coding.columns, ~self._is_instrument
+        self.variables = [names[column] for column in columns]
+        self.positions = (np.cumsum(is_node) - 1)[columns[is_node[columns]]]
+        self.n_levels = np.zeros(len(columns), dtype=np.int64)
         self.signs = np.ones(len(columns))
-        for k, own in self._levels.items():
-            self.signs[k] = np.sign(own[1] - own[0]) if len(own) == 2 else np.nan
-        self._scaler = Standardizer.fit(table.numbers[self._columns[self.n_levels == 0]])
+        for variable, levels in self._coding.levels.items():
+            self.n_levels[variable] = len(levels)
+            self.signs[variable] = np.sign(levels[1] - levels[0]) if len(levels) == 2 else np.nan
+
+    def _describe_instruments(self, names: list[Hashable], pairs: list[tuple[int, int]]) -> None:
+        variable = {column: k for k, column in enumerate(self._coding.columns.tolist())}
+        found: list[set[int]] = [set() for _ in self.positions]
+        self.instrument_pairs = []
+        for (gene, snp), stand_in in zip(pairs, self._selection.stand_ins, strict=True):
+            self.instrument_pairs.append((names[gene], names[snp], variable.get(stand_in, -1)))
+            if stand_in in variable:
+                found[variable[gene]].add(variable[stand_in])
+        self.instruments = [tuple(sorted(own)) for own in found]
+
+    def _warn_of_outliers(self, index: pd.Index, names: list[Hashable]) -> None:
+        """Name the rows that are wild in so many columns that they are probably mistakes."""
+        n_continuous = np.count_nonzero(self.n_levels[: len(self.positions)] == 0)
+        wild_cells = self._coding.wild_cells
+        rows = [row for row, wild in wild_cells.items() if 2 * len(wild) > n_continuous]
+        if rows:
+            examples = listing((names[column] for column in wild_cells[rows[0]]), limit=3)
+            warn(
+                f"These rows lie far out in most columns (such as {examples}), so they are given "
+                f"less weight: {listing(index[rows].tolist())}. Drop them if they are failed "
+                "samples or totals."
+            )
 
     def transform(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Return values, NaN where missing or unseen, and log Jacobians, 0 there."""
-        frame = read_frame(X)
-        if set(frame.columns) == set(self._names):
-            frame = frame[self._names]
-        labels = {k: self._labels[c] for k, c in enumerate(self._columns) if c in self._labels}
-        return self._encode(read_like(frame.iloc[:, self._columns], labels))
+        """Return values and log Jacobians, both of shape (n_rows, n_variables).
 
-    def _encode(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values, log_jacobian = np.empty_like(numbers), np.zeros_like(numbers)
-        values[self.n_levels == 0] = self._scaler.forward(numbers[self.n_levels == 0])
-        log_jacobian[self.n_levels == 0] = -np.log(self._scaler.scales)
-        for k, levels in self._levels.items():
-            codes = _codes(numbers[k], levels)
-            values[k] = np.where(codes < 0, np.nan, codes)
-        log_jacobian[np.isnan(values)] = 0
+        A missing cell or an unseen level has the value NaN and the log Jacobian 0. Columns are
+        taken by name if X has the names seen in fitting, and otherwise by position.
+        """
+        frame = read_frame(X)
+        if frame.shape[1] != len(self._names):
+            raise ValueError(
+                f"X has {frame.shape[1]} features, but skdag is expecting {len(self._names)} "
+                "features as input. Pass the columns that it was fitted on."
+            )
+        by_name, columns = frame.columns.get_indexer(self._names), self._coding.columns
+        modelled = frame.iloc[:, by_name[columns] if by_name.min() >= 0 else columns]
+        values, log_jacobian = self._coding.encode(read_like(modelled, self._labels_of(columns)))
         return values.T, log_jacobian.T
 
-    def inverse_transform(self, values: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
-        """Return every column of X, in its own labels and units."""
-        values = np.asarray(values, dtype=float).T
-        numbers = np.empty((len(self._names), values.shape[1]))
-        numbers[self._columns[self.n_levels == 0]] = self._scaler.backward(values[self.n_levels == 0])
-        for k, levels in self._levels.items():
-            numbers[self._columns[k]] = levels[values[k].astype(int)]
-        for column, cells in self._spare.items():
-            numbers[column] = rng.choice(cells, values.shape[1])
-        frame = pd.DataFrame(numbers.T, columns=self._names)
-        for c in np.flatnonzero(self._is_discrete):
-            cells = numbers[c]
-            if c in self._labels:
-                cells = np.append(self._labels[c].originals, None)[_codes(cells, self._labels[c].numbers)]
-            frame.isetitem(c, pd.Series(cells).astype(self._dtypes[c]))
-        return frame
+    def _labels_of(self, columns: Iterable[int]) -> dict[int, Labels]:
+        return {k: self._labels[c] for k, c in enumerate(columns) if c in self._labels}
 
     def encode_value(self, name: Hashable, value: Any) -> float:
-        """Return the value or level code of one cell of a variable."""
+        """Return the value or level code that stands for one cell of a variable."""
         check_names([name], self.variables, "do")
-        k = self.variables.index(name)
-        c = self._columns[k]
+        variable = self.variables.index(name)
+        labels = self._labels_of([self._coding.columns[variable]])
         numbers = np.full((len(self.variables), 1), np.nan)
-        numbers[k] = read_like(pd.DataFrame({name: [value]}), {0: self._labels[c]} if c in self._labels else {})
-        encoded = self._encode(numbers)[0][0, k]
+        numbers[variable] = read_like(pd.Series([value], name=name).to_frame(), labels)
+        encoded = self._coding.encode(numbers)[0][variable, 0]
         if np.isnan(encoded):
-            raise ValueError(f"{name!r} cannot be set to {listing([value])}.")
+            levels = sorted(self._coding.levels.get(variable, np.empty(0)).tolist())
+            known = listing(labels[0].spellings if labels else levels) or "numbers"
+            raise ValueError(f"{name!r} cannot be set to {value!r}. Its values are {known}.")
         return float(encoded)
 
+    def inverse_transform(self, values: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+        """Return every column of X, in its own labels and units, for complete values.
 
-def _codes(numbers: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    gaps = np.abs(numbers[:, None] - levels)
-    return np.where(gaps.min(axis=1) <= 1e-6, gaps.argmin(axis=1), -1)
+        Columns that are not modelled follow those that they repeat, or are drawn with ``rng``.
+        """
+        numbers = np.empty((len(self._names), len(values)))
+        numbers[self._coding.columns] = self._coding.decode(np.asarray(values, dtype=np.float64).T)
+        self._selection.fill_in(numbers, rng)
+        numbers[self._is_instrument] = numbers[self._is_instrument].round(10) + 0.0  # whole dosages
+        restored = {
+            column: _restore(numbers[column], self._labels.get(column), dtype)
+            for column, dtype in self._dtypes.items()
+        }
+        plain = pd.DataFrame(numbers.T, copy=False).drop(columns=list(restored))
+        frame = pd.concat([plain, pd.DataFrame(restored, index=plain.index)], axis=1)
+        return frame.sort_index(axis=1).set_axis(self._names, axis=1)
+
+
+def _restore(numbers: np.ndarray, labels: Labels | None, dtype: Any) -> pd.Series:
+    if labels is None:
+        return pd.Series(numbers).astype(dtype)
+    if not labels.spellings:
+        return pd.Series([None] * len(numbers), dtype=dtype)
+    return pd.Series(labels.originals[nearest(numbers, labels.numbers)], dtype=dtype)

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skdag._input.skew import choose_warp
+
 _LARGEST = 1e100  # its square is still finite
 
 
-def row_means(values: np.ndarray) -> np.ndarray:
+def _row_means(values: np.ndarray) -> np.ndarray:
     """Return ``np.nanmean`` of each row, at the cost of a plain mean where none is missing."""
     means = values.mean(axis=1)
     has_gaps = np.isnan(means)
@@ -27,10 +29,10 @@ class Standardizer:
         """Find the means and standard deviations, at any magnitude."""
         units = np.fmax(np.fmax.reduce(numbers, axis=1), -np.fmin.reduce(numbers, axis=1))[:, None]
         reduced = numbers / units
-        centers = row_means(reduced)
+        centers = _row_means(reduced)
         reduced -= centers
         reduced *= reduced
-        return cls(centers * units, np.sqrt(row_means(reduced)) * units)
+        return cls(centers * units, np.sqrt(_row_means(reduced)) * units)
 
     def forward(self, numbers: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
@@ -40,3 +42,34 @@ class Standardizer:
 
     def backward(self, values: np.ndarray) -> np.ndarray:
         return values * self.scales + self.centers
+
+
+class Scale:
+    """Standardise each column, and warp toward normality those that gain by it."""
+
+    def fit_forward(
+        self, numbers: np.ndarray, is_free: np.ndarray, codes: np.ndarray
+    ) -> np.ndarray:
+        """Learn from continuous columns, whether each may be warped, and the categorical ones."""
+        self._before = Standardizer.fit(numbers)
+        values = self._before.forward(numbers)
+        self._warped, self._warp = choose_warp(values, is_free, codes)
+        scores = self._warp.forward(values[self._warped])[0]
+        self._after = Standardizer.fit(scores)
+        values[self._warped] = self._after.forward(scores)
+        return values
+
+    def forward(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the values of the numbers, and the log of the slope at each."""
+        values = self._before.forward(numbers)
+        log_slopes = np.repeat(-np.log(self._before.scales), numbers.shape[1], axis=1)
+        scores, log_warp_slopes = self._warp.forward(values[self._warped])
+        values[self._warped] = self._after.forward(scores)
+        log_slopes[self._warped] += log_warp_slopes - np.log(self._after.scales)
+        return values, log_slopes
+
+    def backward(self, values: np.ndarray) -> np.ndarray:
+        """Return the numbers that have the values."""
+        values = values.copy()
+        values[self._warped] = self._warp.backward(self._after.backward(values[self._warped]))
+        return self._before.backward(values)

@@ -55,6 +55,18 @@ class Table:
         """Return the distinct numbers of a column."""
         return np.unique(self.ordered[column, : self.n_observed[column]])
 
+    def example(self, column: int) -> object:
+        """Return one of a column's cells, for a message."""
+        labels = self.labels.get(column)
+        return labels.spellings[0] if labels else float(self.ordered[column, 0])
+
+
+def nearest(numbers: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Return the index of the level that is closest to each number."""
+    order = np.argsort(levels)
+    halves = levels[order] / 2
+    return order[np.searchsorted(halves[:-1] + halves[1:], numbers)]
+
 
 def read_table(frame: pd.DataFrame, declared: Collection[int] | None) -> Table:
     """Read a frame for fitting. ``declared`` holds the columns that the user calls categorical."""

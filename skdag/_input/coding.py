@@ -1,0 +1,100 @@
+"""Turn the modelled columns of a table into the numbered variables of a model, and back."""
+
+import numpy as np
+
+from skdag._input import ordering
+from skdag._input.outliers import find_wild_cells, pull_in
+from skdag._input.scaling import Scale
+from skdag._input.table import Table, nearest
+
+
+class Coding:
+    """Standardised values for continuous columns, and level codes for categorical ones.
+
+    Arrays hold one variable a row.
+
+    Attributes
+    ----------
+    columns : ndarray
+        The table's column for each variable: nodes, then instruments, each ordered by content.
+    levels : dict of int to ndarray
+        For each categorical variable, the table's number for each code.
+    wild_cells : dict of int to ndarray
+        Each outlying row of the table, with the columns in which it is wild.
+    """
+
+    def fit_encode(
+        self,
+        table: Table,
+        columns: np.ndarray,
+        is_categorical: np.ndarray,
+        is_instrument: np.ndarray,
+    ) -> np.ndarray:
+        """Learn the coding of some columns, and return their values with outlying rows tamed."""
+        continuous = columns[~is_categorical[columns]]
+        categorical = columns[is_categorical[columns]]
+        levels = [table.levels(column) for column in categorical]
+        codes = np.empty((len(categorical), table.numbers.shape[1]), dtype=np.int64)
+        for k, column in enumerate(categorical):
+            codes[k] = _find_codes(table.numbers[column], levels[k])
+        values = self._fit_scale(table, continuous, ~is_instrument[continuous], codes)
+
+        keys, level_orders = ordering.sort_keys(values, codes)
+        stacked = np.concatenate([continuous, categorical])
+        order = np.lexsort((keys, is_instrument[stacked]))
+        self.columns = stacked[order]
+        self._continuous, variables = np.split(np.argsort(order), [len(continuous)])
+        self.levels = {
+            variable: own[level_order]
+            for variable, own, level_order in zip(
+                variables.tolist(), levels, level_orders, strict=True
+            )
+        }
+        return self._assemble(values, {v: table.numbers[self.columns[v]] for v in self.levels})
+
+    def _fit_scale(
+        self, table: Table, continuous: np.ndarray, is_free: np.ndarray, codes: np.ndarray
+    ) -> np.ndarray:
+        free = continuous[is_free]
+        found = find_wild_cells(table.numbers[free], table.ordered[free])
+        self.wild_cells = {row: free[wild] for row, wild in found.items()}
+        wild_cells = {row: np.flatnonzero(is_free)[wild] for row, wild in found.items()}
+        tame = table.numbers[continuous]
+        for row, wild in wild_cells.items():
+            tame[wild, row] = np.nan
+        self._scale = Scale()
+        values = self._scale.fit_forward(tame, is_free, codes)
+        rows = list(wild_cells)
+        values[:, rows] = self._scale.forward(table.numbers[np.ix_(continuous, rows)])[0]
+        pull_in(values, wild_cells, is_free)
+        return values
+
+    def encode(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return values, NaN where missing or unseen, and log Jacobians, 0 there."""
+        log_jacobian = np.zeros_like(numbers)
+        scaled, log_jacobian[self._continuous] = self._scale.forward(numbers[self._continuous])
+        values = self._assemble(scaled, {variable: numbers[variable] for variable in self.levels})
+        log_jacobian[np.isnan(values)] = 0
+        return values, log_jacobian
+
+    def _assemble(self, scaled: np.ndarray, categorical: dict[int, np.ndarray]) -> np.ndarray:
+        values = np.empty((len(self.columns), scaled.shape[1]))
+        values[self._continuous] = scaled
+        for variable, numbers in categorical.items():
+            codes = _find_codes(numbers, self.levels[variable])
+            values[variable] = np.where(codes < 0, np.nan, codes)
+        return values
+
+    def decode(self, values: np.ndarray) -> np.ndarray:
+        """Return the table's numbers for complete values."""
+        numbers = np.empty_like(values)
+        numbers[self._continuous] = self._scale.backward(values[self._continuous])
+        for variable, levels in self.levels.items():
+            numbers[variable] = levels[values[variable].astype(np.int64)]
+        return numbers
+
+
+def _find_codes(numbers: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Return the level that each number equals up to float32 rounding, or -1."""
+    codes = nearest(numbers, levels)
+    return np.where(np.abs(numbers - levels[codes]) <= 6e-8 * np.abs(numbers), codes, -1)
