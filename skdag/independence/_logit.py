@@ -8,7 +8,7 @@ from skdag.data import Dataset
 from skdag.independence._base import CITest
 
 MAX_LOGIT_COST = 1e8  # rows times coefficients squared, which is the cost of a Newton step
-SHORTLIST = 8
+SHORTLIST = 3
 
 
 class LogitTest(CITest):
