@@ -40,7 +40,7 @@ def choose_warp(
     warped = raw.copy()
     warped[suspects] = warp.forward(raw[suspects])[0]
     gains = _gains_around(_normalize(raw), _normalize(warped), suspects, np.flatnonzero(is_free))
-    is_linear = gains > 0.02 + 3 / raw.shape[1]
+    is_linear = gains > 0.01 + 3 / raw.shape[1]
     # Whatever its relations, a column with a quarter of its variance in one cell invents edges.
     has_spike = np.fmax.reduce(values[suspects] ** 2, axis=1) > values.shape[1] / 4
     is_chosen = has_spike | ~is_linear
@@ -141,14 +141,16 @@ def _information(
     predictors[~is_used] = 0
     gram = predictors @ predictors.mT + 1e-9 * np.eye(_N_NEIGHBORS)
     weights = np.linalg.solve(gram, predictors @ response[..., None])
-    return _entropy(response) - _entropy(response - (weights.mT @ predictors)[:, 0])
-
-
-def _entropy(columns: np.ndarray) -> np.ndarray:
-    """Estimate entropies, up to a constant, from a histogram whose edges are quantiles."""
     scores = knot_scores(columns.shape[1])
-    widths = np.diff(quantiles(np.sort(columns, axis=1), scores))
-    return np.log(np.maximum(widths, 1e-6)) @ np.diff(ndtr(scores))
+    before, after = (
+        np.diff(quantiles(np.sort(x, axis=1), scores))
+        for x in (response, response - (weights.mT @ predictors)[:, 0])
+    )
+    # Entropies come from histograms whose edges are quantiles. Where ties empty a bin, no bin
+    # counts as narrower than the column can resolve, or the ties would decide everything.
+    narrowest = np.where(before > 0, before, 1).min(axis=1, keepdims=True)
+    floors = np.where(before.all(axis=1, keepdims=True), 1e-9, narrowest)
+    return np.log(np.maximum(before, floors) / np.maximum(after, floors)) @ np.diff(ndtr(scores))
 
 
 def _batches(count: int) -> list[slice]:
