@@ -170,14 +170,16 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         if not isinstance(do, Mapping | pd.Series | None):
             raise TypeError(f"do must map columns to values, such as {{'dose': 2}}. Got {do!r}.")
         encoder, settings = self._encoder, {} if do is None else dict(do)
-        codes = {name: encoder.encode_value(name, value) for name, value in settings.items()}
+        isolated = set(encoder.nodes).difference(encoder.variables)
+        codes = {k: encoder.encode_value(k, v) for k, v in settings.items() if k not in isolated}
         fixed = {encoder.variables.index(name): code for name, code in codes.items()}
         seed = draw_seed(self.random_state if random_state is None else random_state)
         rng = np.random.default_rng(seed)
         frame = encoder.inverse_transform(self._network.sample(n, fixed, rng), rng)
         for name, value in settings.items():
-            if frame[name].dtype.kind == "f":  # undo the rounding of the trip through the encoding
-                frame[name] = float(value)
+            # The trip through the encoding rounds a number, and isolated nodes never made it.
+            if name in isolated or frame[name].dtype.kind == "f":
+                frame[name] = value if name in isolated else float(value)
         return frame
 
     def select_edges(self, fdr: float = 0.1) -> pd.DataFrame:

@@ -19,7 +19,8 @@ from skdag._graph.equivalence import apply_meek_rules, collider_arrows
 from skdag._graph.sparse import from_arrows, lookup, parent_lists, to_arrows
 from skdag.data import Dataset
 
-_MIN_LOG_ODDS = np.log(20)
+# Log odds. A collider at the source must be so plain that a further cause would show too.
+_LIKELY_COLLIDER, _PLAIN_COLLIDER = 3.0, 10.0
 
 
 def find_evidence(
@@ -74,14 +75,25 @@ def _open_to_selection(
 ) -> np.ndarray:
     """Tell for each arrow whether sampling by its binary source could have reversed it."""
     from_binary, into_binary = data.n_levels[arrows].T == 2
-    checked = from_binary | (into_binary & in_collider)
-    # Linear models score an arrow and its reverse alike unless the independences differ.
-    parents, pairs = parent_lists(graph), arrows[checked]
-    forward = measure(data, missing, pairs, other_parents(pairs, parents))
-    backward = measure(data, missing, pairs, [parents[source] for source in pairs[:, 0]])
-    shown = np.zeros(len(arrows), dtype=bool)
-    shown[checked] = forward.n_rows * (forward.gains - backward.gains) > _MIN_LOG_ODDS
+    at_instrument = (graph[data.n_nodes :].sum(axis=0) > 0)[arrows[:, 1]]
+    checked = (from_binary & at_instrument) | ((from_binary | into_binary) & in_collider)
+    log_odds = np.zeros(len(arrows))
+    log_odds[checked] = _collider_log_odds(data, missing, graph, arrows[checked])
+    from_collider = np.isin(arrows[:, 0], arrows[in_collider & (log_odds > _PLAIN_COLLIDER), 1])
+    return from_binary & ~from_collider & (log_odds < _LIKELY_COLLIDER)
 
-    from_collider = np.isin(arrows[:, 0], arrows[shown & in_collider, 1])
-    to_collider = in_collider | (graph[data.n_nodes :].sum(axis=0) > 0)[arrows[:, 1]]
-    return from_binary & ~from_collider & ~(shown & to_collider)
+
+def _collider_log_odds(
+    data: Dataset, missing: np.ndarray, graph: csr_array, arrows: np.ndarray
+) -> np.ndarray:
+    """Weigh a collider at each arrow's target against a chain through it, by linear models.
+
+    Allowing for the target's other parents strengthens the arrow in a collider, and weakens it
+    in a chain.
+    """
+    parents = parent_lists(graph)
+    before = [parents[source] for source in arrows[:, 0]]
+    others = other_parents(arrows, parents)
+    after = [sorted({*own, *added}) for own, added in zip(before, others, strict=True)]
+    without, with_others = (measure(data, missing, arrows, given) for given in (before, after))
+    return without.n_rows * (with_others.gains - without.gains)
