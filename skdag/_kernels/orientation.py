@@ -15,7 +15,7 @@ from skdag._kernels.random import mix, uniform
 
 UNDIRECTED = -1
 MAX_ENUMERATED = 10  # starting edges
-_TIE = 1e-6
+_NEGLIGIBLE = 1e-7  # a difference of probabilities
 
 
 class Component(NamedTuple):
@@ -30,7 +30,6 @@ class Component(NamedTuple):
     known_heads: np.ndarray  # the orientation that the constraints force
     starting_edges: np.ndarray  # the other edges that touch a node with an instrument
     origins: np.ndarray  # the nodes that a completion may start from
-    symmetric_edges: np.ndarray  # unforced, and with the same instruments at both ends
 
 
 class Scorer(NamedTuple):
@@ -68,8 +67,8 @@ def _node_score(graph: Component, scorer: Scorer, heads: np.ndarray, node: int) 
 
 
 @subkernel
-def _log_odds(graph: Component, scorer: Scorer, heads: np.ndarray, edge: int) -> float:
-    """Return the local log odds of an undirected edge pointing to its second end."""
+def _local_posterior(graph: Component, scorer: Scorer, heads: np.ndarray, edge: int) -> float:
+    """Return the probability that an undirected edge points to its second end."""
     log_odds = 0.0
     for side in range(2):
         node = graph.ends[edge, side]
@@ -77,12 +76,14 @@ def _log_odds(graph: Component, scorer: Scorer, heads: np.ndarray, edge: int) ->
         gain = _node_score(graph, scorer, heads, node)
         heads[edge] = UNDIRECTED
         log_odds += (2 * side - 1) * (gain - _node_score(graph, scorer, heads, node))
-    return log_odds
+    return 1 / (1 + math.exp(-log_odds))
 
 
 @subkernel
-def _direct(graph: Component, heads: np.ndarray, edge: int, side: int, scratch: np.ndarray) -> None:
-    """Point an edge to one of its ends or, if that would close a cycle, to the other."""
+def _closes_cycle(
+    graph: Component, heads: np.ndarray, edge: int, side: int, scratch: np.ndarray
+) -> bool:
+    """Tell whether an undirected edge would close a cycle by pointing to one of its ends."""
     head, tail = graph.ends[edge, side], graph.ends[edge, 1 - side]
     ancestors, seen = scratch[0], scratch[1]
     ancestors[0], size, position = tail, 1, 0
@@ -95,9 +96,16 @@ def _direct(graph: Component, heads: np.ndarray, edge: int, side: int, scratch: 
                 if not seen[parent]:
                     seen[parent], ancestors[size] = 1, parent
                     size += 1
-    heads[edge] = tail if seen[head] else head
+    found = seen[head] == 1
     for position in range(size):
         seen[ancestors[position]] = 0
+    return found
+
+
+@subkernel
+def _direct(graph: Component, heads: np.ndarray, edge: int, side: int, scratch: np.ndarray) -> None:
+    """Point an edge to one of its ends or, if that would close a cycle, to the other."""
+    heads[edge] = graph.ends[edge, side ^ _closes_cycle(graph, heads, edge, side, scratch)]
 
 
 @subkernel
@@ -118,8 +126,7 @@ def _direct_starting_edges(
         if n_edges <= MAX_ENUMERATED:
             side = (number >> index) & 1
         else:
-            odds_against = math.exp(-_log_odds(graph, scorer, heads, edge))
-            side = int(uniform(key, index) < 1 / (1 + odds_against))
+            side = int(uniform(key, index) < _local_posterior(graph, scorer, heads, edge))
         _direct(graph, heads, edge, side, scratch)
 
 
@@ -137,8 +144,8 @@ def _direct_outward(
         for index in range(graph.edge_starts[node], graph.edge_starts[node + 1]):
             edge = graph.edges[index]
             if heads[edge] == UNDIRECTED:
-                tie_break = _TIE * (uniform(key, edge) - 0.5)
-                side = int(_log_odds(graph, scorer, heads, edge) > tie_break)
+                tie_break = _NEGLIGIBLE * (uniform(key, edge) - 0.5)
+                side = int(_local_posterior(graph, scorer, heads, edge) > 0.5 + tie_break)
                 _direct(graph, heads, edge, side, scratch)
             neighbour = _other_end(graph, edge, node)
             if not queued[neighbour]:
@@ -168,52 +175,30 @@ def complete(
             scores[index] += _node_score(graph, scorer, heads, node)
 
 
-@subkernel
-def _is_parent(graph: Component, heads: np.ndarray, parent: int, node: int) -> bool:
-    for index in range(graph.edge_starts[node], graph.edge_starts[node + 1]):
-        if _other_end(graph, graph.edges[index], node) == parent:
-            return heads[graph.edges[index]] == node
-    return False
-
-
-@subkernel
-def _shares_parents(graph: Component, heads: np.ndarray, tail: int, head: int) -> bool:
-    """Tell whether each parent of the tail is also one of the head."""
-    for index in range(graph.edge_starts[tail], graph.edge_starts[tail + 1]):
-        edge = graph.edges[index]
-        if heads[edge] == tail and not _is_parent(
-            graph, heads, _other_end(graph, edge, tail), head
-        ):
-            return False
-    return True
-
-
 @kernel
-def count_equivalent(
+def resample(
     graph: Component,
+    scorer: Scorer,
     heads: np.ndarray,
-    key: np.uint64,
-    n_sweeps: int,
-    counts: np.ndarray,
-    n_parents: np.ndarray,
+    seed: np.uint64,
+    sweeps: tuple[int, int],
+    forward: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
-    """Count how often each edge points to its second end, over a walk among equivalent DAGs.
+    """Redraw each free edge's direction given all others, in a range of numbered Gibbs sweeps.
 
-    An edge is covered if its ends have the same other parents. Reversals of covered edges connect
-    a whole Markov equivalence class (Chickering, 1995), and making each with probability one half
-    visits its members equally often.
+    Each time, add the probability that the edge points to its second end to ``forward``.
     """
-    for sweep in range(n_sweeps):
-        for edge in graph.symmetric_edges:
-            head = heads[edge]
-            tail = _other_end(graph, edge, head)
-            if (
-                n_parents[head] == n_parents[tail] + 1
-                and uniform(key, sweep * len(heads) + edge) < 0.5
-                and _shares_parents(graph, heads, tail, head)
-            ):
-                heads[edge] = tail
-                n_parents[head] -= 1
-                n_parents[tail] += 1
+    for sweep in range(*sweeps):
         for edge in range(len(heads)):
-            counts[edge] += heads[edge] == graph.ends[edge, 1]
+            side = int(heads[edge] == graph.ends[edge, 1])
+            probability = float(side)
+            if graph.known_heads[edge] == UNDIRECTED:
+                heads[edge] = UNDIRECTED
+                local = _local_posterior(graph, scorer, heads, edge)
+                is_in_doubt = abs(local - side) > _NEGLIGIBLE
+                if is_in_doubt and not _closes_cycle(graph, heads, edge, 1 - side, scratch):
+                    probability = local
+                    side = int(uniform(seed, sweep * len(heads) + edge) < probability)
+                heads[edge] = graph.ends[edge, side]
+            forward[edge] += probability

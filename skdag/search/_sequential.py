@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import islice
+from itertools import pairwise
 from numbers import Real
 
 import numpy as np
@@ -13,15 +13,17 @@ from sklearn.utils import check_scalar
 
 from skdag._graph.consensus import likeliest_dag
 from skdag._graph.sparse import from_arrows, lookup, to_arrows
-from skdag._kernels.orientation import UNDIRECTED, Component, Scorer, complete, count_equivalent
+from skdag._kernels.orientation import UNDIRECTED, Component, Scorer, complete, resample
 from skdag._parallel import batches
 from skdag.data import Dataset
 from skdag.search._base import Problem, Search, Structure
 from skdag.search._skeleton import apply_constraints, find_skeleton
 
 MAX_GRAPHS = 1024  # completed for each component
-_N_SWEEPS = 8192  # among equivalent graphs, shared out by weight
+N_SWEEPS = 2048  # of the Gibbs sampler
 _EDGES_PER_CALL = 50_000
+
+Score = tuple[float, float]
 
 
 class SequentialAveraging(Search):
@@ -30,8 +32,8 @@ class SequentialAveraging(Search):
     In each connected component, the edges that touch a node with an instrument are oriented in
     every way if there are at most 10, and otherwise drawn from their local posteriors. The other
     edges get their likelier local direction, outward from such a node. Up to 1,024 graphs are
-    completed so and weighted by their scores. Each then shares its weight with the graphs that
-    the data cannot tell from it.
+    completed so and weighted by their scores. Gibbs sampling from them then spreads that weight
+    to the graphs nearby, so that no direction is certain only because its reverse was not drawn.
 
     Parameters
     ----------
@@ -74,24 +76,16 @@ class SequentialAveraging(Search):
         pairs, known = apply_constraints(skeleton.pairs, problem.constraints)
 
         components = list(_components(data, pairs, known))
-        draws = [_batches_of_draws(component) for component in components]
-        pieces = [(one, run) for one, runs in zip(components, draws, strict=True) for run in runs]
-        results = iter(problem.workers.map("Orienting", _complete, pieces, data, score, seed))
-        arrows, shares = [np.empty((0, 2), dtype=np.int64)], [np.empty(0)]
-        for component, runs in zip(components, draws, strict=True):
-            orientations, scores = zip(*islice(results, len(runs)), strict=True)
-            forward = _average(component, np.vstack(orientations), np.hstack(scores), seed)
-            arrows += [
-                component.variables[ends] for ends in (component.ends, component.ends[:, ::-1])
-            ]
-            shares += [forward, 1 - forward]
-
-        posteriors = from_arrows(np.vstack(arrows), data.n_nodes, np.hstack(shares))
+        shares = problem.workers.map("Orienting edges", _orient, components, data, score, seed)
+        edges = np.vstack([np.empty((0, 2), int), *(one.variables[one.ends] for one in components)])
+        forward = np.hstack([[], *shares])
+        arrows = np.vstack([edges, edges[:, ::-1]])
+        posteriors = from_arrows(arrows, data.n_nodes, np.hstack([forward, 1 - forward]))
         posteriors.eliminate_zeros()
         dag = likeliest_dag(posteriors, pairs, problem.constraints)
         return Structure(dag, posteriors, *skeleton, direction_cutoff=1 - 1 / (1 + self.cutoff))
 
-    def _power_and_ridge(self, n: int) -> tuple[float, float]:
+    def _power_and_ridge(self, n: int) -> Score:
         """Write the prior's score as in ``Scorer``, less terms that all orientations share."""
         if self.prior == "map":
             return n / 2, 0.0
@@ -117,7 +111,6 @@ def _component(data: Dataset, edges: np.ndarray, known_sides: np.ndarray) -> Com
     variables, ends = np.unique(edges, return_inverse=True)
     own = [data.instruments[variable] for variable in variables]
     has_instrument, is_free = np.array([bool(each) for each in own]), known_sides < 0
-    is_symmetric = np.array([set(own[first]) == set(own[second]) for first, second in ends])
     return Component(
         variables=variables,
         ends=ends,
@@ -128,45 +121,34 @@ def _component(data: Dataset, edges: np.ndarray, known_sides: np.ndarray) -> Com
         known_heads=np.where(is_free, UNDIRECTED, ends[np.arange(len(ends)), known_sides]),
         starting_edges=np.flatnonzero(is_free & has_instrument[ends].any(axis=1)),
         origins=np.flatnonzero(has_instrument | ~has_instrument.any()),
-        symmetric_edges=np.flatnonzero(is_free & is_symmetric),
     )
 
 
-def _batches_of_draws(component: Component) -> list[range]:
-    n_edges = len(component.ends)
-    n_graphs = min(MAX_GRAPHS, 16 << n_edges)  # a tiny component has few orientations to find
-    return list(batches(range(n_graphs), math.ceil(_EDGES_PER_CALL / n_edges)))
-
-
-def _complete(
-    data: Dataset, score: tuple[float, float], seed: np.uint64, piece: tuple[Component, range]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return some completed graphs, as which edges point to their second end, and their scores."""
-    component, numbers = piece
-    n_nodes, widths = len(component.variables), data.widths[component.variables]
-    neighbours = np.bincount(component.ends.ravel(), widths[component.ends[:, ::-1]].ravel())
-    size = int((neighbours + widths + np.diff(component.instrument_starts)).max())
-    scorer = Scorer(
-        data.gram, data.starts, *score, np.empty(size, np.int64), np.empty((size, size))
-    )
-    heads, scores = np.tile(component.known_heads, (len(numbers), 1)), np.zeros(len(numbers))
-    scratch = np.zeros((4, n_nodes), dtype=np.int64)
-    complete(component, scorer, seed, numbers.start, heads, scores, scratch)
-    return heads == component.ends[:, 1], scores
-
-
-def _average(
-    component: Component, orientations: np.ndarray, scores: np.ndarray, seed: np.uint64
-) -> np.ndarray:
+def _orient(data: Dataset, score: Score, seed: np.uint64, component: Component) -> np.ndarray:
     """Return the probability that each edge points to its second end."""
-    distinct = list({row.tobytes(): index for index, row in enumerate(orientations)}.values())
-    forward, total = np.zeros(len(component.ends)), 0.0
-    for index, weight in zip(distinct, softmax(scores[distinct]).tolist(), strict=True):
-        if weight > 1e-12:
-            heads = np.where(orientations[index], component.ends[:, 1], component.ends[:, 0])
-            n_parents = np.bincount(heads, minlength=len(component.variables))
-            n_sweeps, counts = math.ceil(weight * _N_SWEEPS), np.zeros(len(heads), dtype=np.int64)
-            count_equivalent(component, heads, seed + np.uint64(index), n_sweeps, counts, n_parents)
-            forward += weight * (counts / n_sweeps)
-            total += weight
-    return forward / total
+    n_edges, scorer = len(component.ends), _scorer(data, score, component)
+    scratch = np.zeros((4, len(component.variables)), dtype=np.int64)
+    per_call = math.ceil(_EDGES_PER_CALL / n_edges)
+    n_graphs = min(MAX_GRAPHS, 16 << n_edges)  # a tiny component has few orientations to find
+
+    graphs = {}
+    for numbers in batches(range(n_graphs), per_call):
+        heads, scores = np.tile(component.known_heads, (len(numbers), 1)), np.zeros(len(numbers))
+        complete(component, scorer, seed, numbers[0], heads, scores, scratch)
+        graphs.update(zip(map(bytes, heads == component.ends[:, 1]), scores, strict=True))
+
+    # Each graph gets its share of the sweeps, to within one.
+    limits = np.rint(np.cumsum([0, *softmax(list(graphs.values()))]) * N_SWEEPS).astype(int)
+    forward = np.zeros(n_edges)
+    for sides, sweeps in zip(graphs, pairwise(limits.tolist()), strict=True):
+        heads = np.where(np.frombuffer(sides, dtype=bool), *component.ends.T[::-1])
+        for run in batches(range(*sweeps), per_call):
+            resample(component, scorer, heads, ~seed, (run[0], run[-1] + 1), forward, scratch)
+    return forward / N_SWEEPS
+
+
+def _scorer(data: Dataset, score: Score, component: Component) -> Scorer:
+    widths, ends = data.widths[component.variables], component.ends
+    neighbours = np.bincount(ends.ravel(), widths[ends[:, ::-1]].ravel())
+    size = int((neighbours + widths + np.diff(component.instrument_starts)).max())
+    return Scorer(data.gram, data.starts, *score, np.empty(size, np.int64), np.empty((size, size)))
