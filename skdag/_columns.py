@@ -1,0 +1,118 @@
+"""Read the columns that an analysis is given beside its main table."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like
+
+from skdag._input import check_names, kinds, read_frame
+from skdag._input.names import listing, warn
+from skdag._input.table import Table, read_like, read_table
+
+
+def name_list(names: Any) -> list[Hashable]:
+    """Return no name, one name or several as a list without repeats."""
+    if names is None:
+        return []
+    return list(dict.fromkeys(names)) if is_list_like(names) else [names]
+
+
+def read_columns(given: Any, frame: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Return the columns of ``frame`` that a parameter names, or its own values row by row."""
+    is_labelled = isinstance(given, pd.Series | pd.DataFrame)
+    if not is_labelled and not (is_list_like(given) and _holds_values(given, frame)):
+        check_names(name_list(given), frame.columns.tolist(), source)
+        return frame[name_list(given)]
+    if isinstance(given, pd.Series):
+        given = given.to_frame(source if given.name is None else given.name)
+    if is_labelled:
+        return align_rows(read_frame(given), frame, source)
+    columns = read_frame(given) if np.ndim(given) == 2 else pd.DataFrame({source: list(given)})
+    return _match_by_position(columns, frame, source)
+
+
+def read_column(given: Any, frame: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Like :func:`read_columns`, for a parameter that stands for one column."""
+    columns = read_columns(given, frame, source)
+    if columns.shape[1] != 1:
+        raise ValueError(
+            f"{source} must be one column of X, or one value for each row; got "
+            f"{columns.shape[1]} columns."
+        )
+    return columns
+
+
+def _holds_values(given: Any, frame: pd.DataFrame) -> bool:
+    if np.ndim(given) == 2 or len(given) == len(frame):
+        return True
+    # Values of the wrong length, which should not be reported as unknown names.
+    items = list(given)
+    return len(items) > frame.shape[1] or any(isinstance(item, float) for item in items)
+
+
+def columns_of(frame: pd.DataFrame, columns: pd.DataFrame) -> set[Hashable]:
+    """Return the names of the columns that come from ``frame`` unchanged."""
+    return {name for name in columns if name in frame and frame[name].equals(columns[name])}
+
+
+def align_rows(other: pd.DataFrame, frame: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Put the rows of ``other`` in the order of ``frame``, by label.
+
+    Text labels may be absent from ``other``. Numbers may not: they are often mere row numbers,
+    which one of the tables has had reset.
+    """
+    if other.index.equals(frame.index):
+        return other
+    is_found = frame.index.isin(other.index)
+    if not is_found.any() and (_is_unlabelled(frame) or _is_unlabelled(other)):
+        return _match_by_position(other, frame, source)
+    advice = "Give both tables the same index, or pass .to_numpy() to match rows by position."
+    absent = frame.index[~is_found].tolist()
+    if not other.index.is_unique:
+        repeated = other.index[other.index.duplicated()].unique().tolist()
+        raise ValueError(f"{source} repeats the row labels {listing(repeated, 5)}. {advice}")
+    if absent and (frame.index.dtype.kind in "iu" or not is_found.any()):
+        raise ValueError(f"{source} has no rows labelled {listing(absent, 5)}. {advice}")
+    if absent:
+        warn(f"{source} has no rows labelled {listing(absent, 5)}; they count as missing.")
+    return other.reindex(frame.index)
+
+
+def _is_unlabelled(frame: pd.DataFrame) -> bool:
+    return frame.index.equals(pd.RangeIndex(len(frame)))
+
+
+def _match_by_position(other: pd.DataFrame, frame: pd.DataFrame, source: str) -> pd.DataFrame:
+    if len(other) != len(frame):
+        raise ValueError(
+            f"{source} has {len(other):,} rows where {len(frame):,} are expected. "
+            "Give one row for each sample."
+        )
+    return other.set_axis(frame.index)
+
+
+def read_numbers(frame: pd.DataFrame) -> np.ndarray:
+    """Return measurements, of shape (n_columns, n_rows), with NaN where they are missing."""
+    return read_like(frame, labels={})
+
+
+def read_covariates(
+    frame: pd.DataFrame, categorical_features: Any = "auto"
+) -> tuple[Table, np.ndarray]:
+    """Read covariates by the estimators' rules, and tell which are categorical."""
+    declared = kinds.declared_columns(categorical_features, frame.columns.tolist())
+    table = read_table(frame, declared)
+    is_categorical = kinds.find_categorical(table, declared)
+    for column, fault in kinds.find_uninformative(table, is_categorical).items():
+        if fault == "identifiers":
+            raise ValueError(
+                f"Covariate {table.names[column]!r} holds identifiers, such as "
+                f"{frame.iloc[0, column]!r}, and would explain everything. Leave it out."
+            )
+    if declared is None:
+        kinds.warn_of_possible_codes(
+            table, np.flatnonzero(~is_categorical & (table.n_distinct > 1))
+        )
+    return table, is_categorical

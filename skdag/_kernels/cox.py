@@ -1,0 +1,157 @@
+"""Cox's proportional hazards model with Efron's treatment of ties, and Harrell's concordance.
+
+At a time with ``d`` deaths, the ``l``-th of them faces the risk set less the share ``l / d`` of
+each row that dies then. Each death adds its linear predictor to the log partial likelihood, and
+takes away the log of the total risk that it faces.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skdag._kernels.compile import kernel, subkernel
+from skdag._kernels.linalg import cholesky, solve
+
+MAX_STEPS = 60
+TOLERANCE = 1e-9
+
+
+class FollowUp(NamedTuple):
+    """Rows sorted by stratum, and within it from the latest time to the earliest."""
+
+    times: np.ndarray
+    events: np.ndarray
+    strata: np.ndarray
+
+
+class CoxWork(NamedTuple):
+    """The state of a fit, and scratch space."""
+
+    coefficients: np.ndarray
+    gradient: np.ndarray
+    step: np.ndarray
+    means: np.ndarray  # of the predictors, weighted by risk
+    information: np.ndarray  # minus the Hessian; its Cholesky factor once a fit has ended
+    # Lower triangles of the sum of risk * outer(z, z), where z is the predictors and then 1.
+    at_risk: np.ndarray
+    dying: np.ndarray
+
+    @classmethod
+    def allocate(cls, size: int) -> "CoxWork":
+        """Start a fit of ``size`` coefficients from zero."""
+        return cls(*np.zeros((4, size)), np.zeros((size, size)), *np.zeros((2, size + 1, size + 1)))
+
+
+@subkernel
+def _clear(matrix: np.ndarray) -> None:
+    for row in range(len(matrix)):
+        for column in range(row + 1):
+            matrix[row, column] = 0.0
+
+
+@subkernel
+def _add_moments(moments: np.ndarray, design: np.ndarray, row: int, risk: float) -> None:
+    size = len(design)
+    for first in range(size):
+        weighted = risk * design[first, row]
+        moments[size, first] += weighted
+        for second in range(first + 1):
+            moments[first, second] += weighted * design[second, row]
+    moments[size, size] += risk
+
+
+@subkernel
+def _face_risk_set(work: CoxWork, share_gone: float) -> float:
+    """Add one death's risk set to the derivatives, and return the log of its total risk."""
+    size, at_risk, dying = len(work.means), work.at_risk, work.dying
+    total = at_risk[size, size] - share_gone * dying[size, size]
+    for first in range(size):
+        work.means[first] = (at_risk[size, first] - share_gone * dying[size, first]) / total
+        work.gradient[first] -= work.means[first]
+        for second in range(first + 1):
+            product = (at_risk[first, second] - share_gone * dying[first, second]) / total
+            work.information[first, second] += product - work.means[first] * work.means[second]
+    return math.log(total)
+
+
+@subkernel
+def _evaluate(work: CoxWork, design: np.ndarray, follow_up: FollowUp) -> float:
+    """Set the gradient and the information, and return the log partial likelihood."""
+    times, events, strata = follow_up.times, follow_up.events, follow_up.strata
+    size, n_rows = design.shape
+    for index in range(size):
+        work.gradient[index] = 0.0
+    _clear(work.information)
+    log_likelihood, n_deaths = 0.0, 0
+    for row in range(n_rows):
+        if row == 0 or strata[row] != strata[row - 1]:
+            _clear(work.at_risk)
+        log_risk = 0.0
+        for index in range(size):
+            log_risk += work.coefficients[index] * design[index, row]
+        risk = math.exp(log_risk)
+        _add_moments(work.at_risk, design, row, risk)
+        if events[row]:
+            n_deaths += 1
+            log_likelihood += log_risk
+            _add_moments(work.dying, design, row, risk)
+            for index in range(size):
+                work.gradient[index] += design[index, row]
+        is_tied = row + 1 < n_rows and times[row + 1] == times[row]
+        if n_deaths and not (is_tied and strata[row + 1] == strata[row]):
+            for death in range(n_deaths):
+                log_likelihood -= _face_risk_set(work, death / n_deaths)
+            _clear(work.dying)
+            n_deaths = 0
+    return log_likelihood
+
+
+@kernel
+def fit_cox(work: CoxWork, design: np.ndarray, follow_up: FollowUp) -> bool:
+    """Run Newton's method on a design of shape (size, n_rows). Tell whether it converged."""
+    size = len(design)
+    best = -math.inf
+    for _ in range(MAX_STEPS):
+        log_likelihood = _evaluate(work, design, follow_up)
+        if not (math.isfinite(log_likelihood) and log_likelihood >= best):
+            for index in range(size):  # too far: go half the way back
+                work.step[index] /= 2
+                work.coefficients[index] -= work.step[index]
+            continue
+        best, promised = log_likelihood, 0.0
+        for index in range(size):
+            work.step[index] = work.gradient[index]
+        cholesky(work.information, size)
+        solve(work.information, size, work.step)
+        for index in range(size):
+            work.coefficients[index] += work.step[index]
+            promised += work.step[index] * work.gradient[index] / 2
+        if promised < TOLERANCE:
+            _evaluate(work, design, follow_up)
+            cholesky(work.information, size)
+            return True
+    return False
+
+
+@kernel
+def concordance(risks: np.ndarray, follow_up: FollowUp) -> float:
+    """Return the share of comparable pairs whose riskier row fails first; NaN if there are none.
+
+    A death is comparable with each row of its stratum that is known to outlive it.
+    """
+    times, events, strata = follow_up.times, follow_up.events, follow_up.strata
+    n_concordant = n_pairs = 0.0
+    start = 0
+    for row in range(len(risks)):
+        if strata[row] != strata[start]:
+            start = row
+        if not events[row]:
+            continue
+        for other in range(start, len(risks)):
+            if strata[other] != strata[row] or times[other] < times[row]:
+                break
+            if times[other] > times[row] or not events[other]:
+                n_pairs += 1
+                n_concordant += (risks[row] > risks[other]) + 0.5 * (risks[row] == risks[other])
+    return n_concordant / n_pairs

@@ -1,0 +1,97 @@
+"""Regress an outcome on each node of a fitted graph, adjusted for each set of its parents."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_scalar
+
+from skdag._columns import columns_of
+from skdag._input import check_names, read_frame
+from skdag._input.kinds import find_categorical
+from skdag._input.table import read_table
+from skdag.effects._parent_sets import PartlyDirectedGraph
+from skdag.effects._variables import Predictor, covariate_predictors, read_predictors
+
+
+class Adjustments(NamedTuple):
+    """What a node's regressions hold besides the node."""
+
+    node: Predictor
+    parent_sets: list[list[Predictor]]  # the first is that of the fitted graph
+    always: list[Predictor]  # covariates, and instruments that may confound
+    is_complete: bool
+
+    def without_parents(self, names: Collection[Hashable]) -> "Adjustments":
+        """Leave the named nodes out of every parent set."""
+        sets = [[parent for parent in own if parent.name not in names] for own in self.parent_sets]
+        return self._replace(parent_sets=sets)
+
+    def describe(self, kept: int, n_fitted: int) -> dict[str, Any]:
+        """Say which parent set is reported, and how many gave an estimate."""
+        return {
+            "node": self.node.name,
+            "parents": tuple(parent.name for parent in self.parent_sets[kept]),
+            "n_parent_sets": n_fitted,
+            "all_parent_sets": self.is_complete and n_fitted == len(self.parent_sets),
+        }
+
+
+def read_model_frame(model: Any, X: Any) -> pd.DataFrame:
+    """Read X, and check that it has the nodes of a fitted model."""
+    if not hasattr(model, "edges_"):
+        raise TypeError(
+            f"model must be a fitted graph, got a {type(model).__name__} without edges_. Call "
+            "fit first; of a pipeline pass its last step, and of a search its best_estimator_."
+        )
+    frame = read_frame(X)
+    names = getattr(model, "feature_names_in_", ())
+    if frame.columns.equals(pd.RangeIndex(len(names))):  # the fitted table, as an array
+        frame = frame.set_axis(names, axis=1)
+    check_names(model.nodes_, frame.columns.tolist(), "model")
+    return frame
+
+
+def node_adjustments(
+    model: Any,
+    frame: pd.DataFrame,
+    covariates: pd.DataFrame,
+    outcomes: Collection[Hashable],
+    max_parent_sets: int,
+) -> Iterator[Adjustments]:
+    """Yield the adjustments of each node that is not an outcome."""
+    check_scalar(max_parent_sets, "max_parent_sets", Integral, min_val=1)
+    graph, instruments = PartlyDirectedGraph(model), _confounding_instruments(model)
+    snps = list(dict.fromkeys(snp for own in instruments.values() for snp in own))
+    check_names(snps, frame.columns.tolist(), "model")
+    declared = set(np.flatnonzero(np.asarray(model.kinds_) == "categorical").tolist())
+    table = read_table(frame[[*model.nodes_, *snps]], declared)
+    predictors = read_predictors(table, find_categorical(table, declared))
+    by_name = dict(zip(table.names, predictors, strict=True))
+    background, shared = covariate_predictors(covariates), columns_of(frame, covariates)
+
+    for number, node in enumerate(predictors[: len(model.nodes_)]):
+        if node.name in outcomes:
+            continue
+        sets, is_complete = graph.parent_sets(number, max_parent_sets)
+        always = [other for other in background if other.name not in shared & {node.name}]
+        always += [by_name[snp] for snp in instruments[node.name]]
+        parent_sets = [[predictors[parent] for parent in own] for own in sets]
+        yield Adjustments(node, parent_sets, always, is_complete)
+
+
+def _confounding_instruments(model: Any) -> defaultdict[Hashable, list[Hashable]]:
+    """Return the instruments that act on each node and may also reach the outcome another way.
+
+    Adjusting for the others would remove no bias, and cost precision.
+    """
+    found, table = defaultdict(list), model.instruments_
+    doubtful = table[table["instrument"].duplicated(keep=False) | ~table["valid"].astype(bool)]
+    for gene, snp, other in doubtful[["gene", "instrument", "acts_on"]].itertuples(index=False):
+        found[gene].append(snp)
+        if not pd.isna(other):
+            found[other].append(snp)
+    return found

@@ -1,0 +1,156 @@
+"""Sobel's test of mediation."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from skdag._columns import columns_of, name_list, read_column, read_columns
+from skdag._input import check_names, read_frame
+from skdag._input.kinds import find_categorical
+from skdag._input.table import read_table
+from skdag.effects._regressions import LinearRegression, Regression, regression_for
+from skdag.effects._report import Row, tabulate, upper_quantile
+from skdag.effects._variables import (
+    Predictor,
+    covariate_predictors,
+    read_outcome,
+    read_predictors,
+    stack,
+)
+
+_COLUMNS = (
+    *("effect", "standard_error", "ci_low", "ci_high", "p_value", "fdr"),
+    *("exposure_to_mediator", "mediator_to_outcome", "direct_effect", "level", "n_rows", "failure"),
+)
+
+
+def mediation(
+    X: Any,
+    exposure: Any,
+    outcome: Any,
+    mediators: Any = None,
+    *,
+    covariates: Any = None,
+    pos_label: Any = None,
+    confidence_level: float = 0.95,
+) -> pd.DataFrame:
+    """Test exposure -> mediator -> outcome for each candidate mediator.
+
+    The mediator is regressed on the exposure, which gives ``a``, and the outcome on both, which
+    gives the mediator's ``b``. The indirect effect is ``a * b``, and Sobel's standard error is
+    ``hypot(a * se(b), b * se(a))``.
+
+    Parameters
+    ----------
+    X : DataFrame or array-like of shape (n_rows, n_columns)
+        The table. Each mediator is tested on the rows that are complete for it.
+    exposure : column name or array-like of shape (n_rows,)
+        Numbers, such as dosages, or labels.
+    outcome : column name or array-like of shape (n_rows,)
+        Continuous or binary.
+    mediators : column names, default=None
+        The candidates, each numeric or binary. None takes every column without another role.
+    covariates : column names or table, default=None
+        Columns of any kind that both regressions adjust for.
+    pos_label : label, default=None
+        The value of the outcome whose odds are modelled, as in :func:`total_effects`.
+    confidence_level : float, default=0.95
+        The coverage of the intervals.
+
+    Returns
+    -------
+    tests : DataFrame
+        Indexed by mediator, with the smallest p-value first. An exposure of labels gives a row
+        for each level but its first.
+
+        effect, standard_error, ci_low, ci_high
+            The indirect effect on the outcome, or its log odds, of one unit of the exposure or
+            of ``level`` against the first level.
+        p_value, fdr
+            Sobel's test, and the Benjamini-Hochberg adjustment.
+        exposure_to_mediator, mediator_to_outcome, direct_effect
+            ``a``, ``b``, and the effect of the exposure given the mediator.
+        level, n_rows, failure
+            The exposure's level or None, the rows used, and why there is no estimate, or "".
+        pos_label
+            For a binary outcome, the value whose odds are modelled.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> from skdag.effects import mediation
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame(rng.normal(size=(500, 3)), columns=["probe1", "probe2", "trait"])
+    >>> X["snp"] = rng.binomial(2, 0.3, size=500)
+    >>> X["probe2"] += X["snp"]
+    >>> X["trait"] += X["probe2"]
+    >>> mediation(X, "snp", "trait").query("fdr < 0.05").index.tolist()
+    ['probe2']
+    """
+    z = ndtri(upper_quantile(confidence_level))
+    frame = read_frame(X)
+    exposure, outcome = (
+        read_column(exposure, frame, "exposure"),
+        read_column(outcome, frame, "outcome"),
+    )
+    covariates = read_columns(covariates, frame, "covariates")
+    taken = set().union(*(columns_of(frame, own) for own in [exposure, outcome, covariates]))
+    names = frame.columns.tolist() if mediators is None else name_list(mediators)
+    check_names(names, frame.columns.tolist(), "mediators")
+
+    values, pos_label = read_outcome(outcome, pos_label)
+    known = ~np.isnan(values)
+    regression = regression_for(values[known], is_binary=pos_label is not None)
+    (cause,) = _read_as_typed(exposure[known])
+    if cause.fault:
+        raise ValueError(f"The exposure {cause.name!r} cannot be used: {cause.fault}.")
+    others = stack([cause, *covariate_predictors(covariates[known])])
+    candidates = _read_as_typed(frame.loc[known, [name for name in names if name not in taken]])
+
+    rows = (row for own in candidates for row in _mediator_rows(own, cause, others, regression, z))
+    table = tabulate(rows, "mediator", _COLUMNS)
+    if pos_label is not None:
+        table["pos_label"] = pos_label
+    return table.sort_values("p_value", kind="stable")
+
+
+def _read_as_typed(frame: pd.DataFrame) -> list[Predictor]:
+    """Read labels as categories, and numbers as numbers however few they are."""
+    declared = {k for k, dtype in enumerate(frame.dtypes) if dtype.name == "category"}
+    table = read_table(frame, declared)
+    return read_predictors(table, find_categorical(table, declared))
+
+
+def _mediator_rows(
+    mediator: Predictor, exposure: Predictor, others: np.ndarray, regression: Regression, z: float
+) -> Iterator[Row]:
+    """Test one mediator. ``others`` holds the exposure's columns and then the covariates'."""
+    if len(mediator.columns) != 1:
+        failure = mediator.fault or "more than two levels"
+        yield {"mediator": mediator.name, "n_rows": 0, "failure": failure}
+        return
+    first = LinearRegression(mediator.columns[0]).fit(others)
+    second = regression.fit(np.vstack([others, mediator.columns]))
+    for term, (level, scale) in enumerate(zip(exposure.levels, exposure.scales, strict=True)):
+        row = {"mediator": mediator.name, "level": level, "n_rows": second.n_rows}
+        if not (first.has_estimate(term) and second.has_estimate(-1)):
+            yield row | {"failure": second.failure}
+            continue
+        a, b = first.coefficients[term] / scale, second.coefficients[-1]
+        error = np.hypot(a * second.standard_errors[-1], b * first.standard_errors[term] / scale)
+        yield row | {
+            "effect": a * b,
+            "standard_error": error,
+            "ci_low": a * b - z * error,
+            "ci_high": a * b + z * error,
+            "p_value": 2 * ndtr(-abs(a * b) / error),
+            "exposure_to_mediator": a * mediator.scales[0],
+            "mediator_to_outcome": b / mediator.scales[0],
+            "direct_effect": second.coefficients[term] / scale
+            if second.has_estimate(term)
+            else np.nan,
+            "failure": "",
+        }

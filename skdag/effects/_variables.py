@@ -1,0 +1,132 @@
+"""Turn columns into the outcomes and predictors of regressions."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from skdag._columns import read_covariates
+from skdag._input.kinds import find_uninformative
+from skdag._input.limits import MIN_ROWS, check_levels
+from skdag._input.names import listing
+from skdag._input.table import Table, read_table
+from skdag._input.text import spelling
+
+# Labels that say that nothing happened, wherever they stand in the alphabet.
+_NEGATIVE_LABELS = {
+    *("no", "n", "false", "negative", "absent"),
+    *("control", "healthy", "unaffected"),
+    *("censored", "alive", "living"),
+}
+
+
+class Predictor(NamedTuple):
+    """A standardised column, or an indicator for each level but the first."""
+
+    name: Hashable
+    columns: np.ndarray  # (width, n_rows), NaN where missing
+    scales: np.ndarray  # the standard deviation of each column before standardising
+    levels: list  # the level of each column, or None
+    fault: str = ""  # why it has no columns
+
+
+class Outcome(NamedTuple):
+    """Measurements, or 1 for ``pos_label`` and 0 for the other label. NaN where missing."""
+
+    values: np.ndarray
+    pos_label: Any = None
+
+
+def read_predictors(table: Table, is_categorical: np.ndarray) -> list[Predictor]:
+    """Return one predictor for each column of a table."""
+    faults = find_uninformative(table, is_categorical)
+    nothing = np.empty((0, table.numbers.shape[1]))
+    return [
+        Predictor(name, nothing, np.empty(0), [], faults[column])
+        if column in faults
+        else _read_predictor(table, column, is_categorical[column])
+        for column, name in enumerate(table.names)
+    ]
+
+
+def _read_predictor(table: Table, column: int, is_categorical: bool) -> Predictor:
+    name, numbers = table.names[column], table.numbers[column]
+    is_missing = np.isnan(numbers)
+    columns, levels = numbers[None, :], [None]
+    if is_categorical:
+        levels = _labels(table, column)[1:]
+        check_levels(name, len(levels) + 1, levels[0])
+        columns = np.where(is_missing, np.nan, numbers == table.levels(column)[1:, None])
+    observed = columns[:, ~is_missing]
+    scales = observed.std(axis=1)
+    return Predictor(
+        name, (columns - observed.mean(axis=1)[:, None]) / scales[:, None], scales, levels
+    )
+
+
+def _labels(table: Table, column: int) -> list:
+    if column in table.labels:
+        return table.labels[column].originals.tolist()
+    return [int(level) if level.is_integer() else level for level in table.levels(column).tolist()]
+
+
+def covariate_predictors(covariates: pd.DataFrame) -> list[Predictor]:
+    """Return the covariates, each of the kind that an estimator would give it."""
+    return read_predictors(*read_covariates(covariates))
+
+
+def stack(predictors: Iterable[Predictor]) -> np.ndarray:
+    """Return the design of a regression."""
+    return np.concatenate([predictor.columns for predictor in predictors])
+
+
+def read_outcome(column: pd.DataFrame, pos_label: Any) -> Outcome:
+    """Read a continuous or binary outcome."""
+    table = read_table(column, None)
+    name, numbers = table.names[0], table.numbers[0]
+    if table.n_observed[0] < MIN_ROWS or table.n_distinct[0] < 2:
+        raise ValueError(
+            f"The outcome {name!r} has {table.n_observed[0]} values, of which "
+            f"{table.n_distinct[0]} distinct. It must vary, and have at least {MIN_ROWS}."
+        )
+    if table.n_distinct[0] > 2 and not table.labels and pos_label is None:
+        return Outcome(numbers)
+    if pos_label is None:
+        pos_label = _evident_positive(table)
+    if pos_label is None and table.n_distinct[0] == 2:
+        pos_label = _labels(table, 0)[1]
+    return _dichotomize(table, pos_label)
+
+
+def read_events(column: pd.DataFrame, pos_label: Any) -> np.ndarray:
+    """Return 1 for an event and 0 for censoring. Sort order never decides which is which."""
+    table = read_table(column, None)
+    return _dichotomize(table, _evident_positive(table) if pos_label is None else pos_label).values
+
+
+def _evident_positive(table: Table) -> Any:
+    """Return the label that plainly stands for the event, or None."""
+    labels = _labels(table, 0)
+    words = [spelling(label).casefold() for label in labels]
+    if words == ["1", "2"]:  # as R's survival package codes it
+        return labels[1]
+    positives = [
+        label
+        for label, word in zip(labels, words, strict=True)
+        if word != "0" and word not in _NEGATIVE_LABELS
+    ]
+    return positives[0] if len(positives) == 1 and len(labels) <= 2 else None
+
+
+def _dichotomize(table: Table, pos_label: Any) -> Outcome:
+    labels, numbers = _labels(table, 0), table.numbers[0]
+    wanted = " ".join(pos_label.split()) if isinstance(pos_label, str) else pos_label
+    matches = [k for k, label in enumerate(labels) if wanted in (label, spelling(label))]
+    if not matches:
+        raise ValueError(
+            f"Column {table.names[0]!r} holds {listing(labels, limit=6)}. Set pos_label to the "
+            f"one of these that is the event, to be compared with the rest; got {pos_label!r}."
+        )
+    is_positive = numbers == table.levels(0)[matches[0]]
+    return Outcome(np.where(np.isnan(numbers), np.nan, is_positive), labels[matches[0]])
