@@ -1,0 +1,5 @@
+"""Find instruments for genes."""
+
+from skdag.eqtl._cis import cis_instruments
+
+__all__ = ["cis_instruments"]
