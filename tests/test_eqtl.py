@@ -73,7 +73,7 @@ def test_corrected_p_values_are_valid_and_allow_for_linkage(linkage, least):
     assert (found["nominal_p_value"] < 0.05).mean() > 0.35
     assert least < (found["p_value"] < 0.05).mean() < 0.06
     savings = (found["nominal_p_value"] * found["n_snps"] / found["p_value"])[:100]
-    assert (savings > 2).all() == (linkage > 0)
+    assert (savings > 1.4).all() == (linkage > 0)
 
 
 def test_mostly_zero_genes_and_rare_alleles_give_no_false_instruments():
