@@ -9,9 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from numba import njit
+from numba import njit, typeof, types
 from numba.core import event
-from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,16 +19,12 @@ _OPTIONS = {
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
-    "no_cfunc_wrapper": True,
 }
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep its machine code on disk."""
-    compiled = njit(**_OPTIONS, _nrt=True)(function)
-    with suppress(RuntimeError):  # no writable cache folder: compile in each process instead
-        compiled.enable_caching()
-    return compiled
+    return _cached(njit(**_OPTIONS, _nrt=True, no_cfunc_wrapper=True)(function))
 
 
 def subkernel(function: Function) -> Function:
@@ -37,7 +32,41 @@ def subkernel(function: Function) -> Function:
 
     It then needs no reference counts, which would cost more than most of these functions do.
     """
-    return register_jitable(**_OPTIONS, _nrt=False)(function)
+    compiled = njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    # Left alone, numba compiles it again for each constant that it is called with.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: template(tuple(map(types.unliteral, args)), kws)
+    return compiled
+
+
+def inlined(function: Function) -> Function:
+    """Paste a function into its caller.
+
+    Numba optimises a function again with each function above it, so near the top of a deep stack
+    of calls every level saved shortens the first fit.
+    """
+    return njit(inline="always")(function)
+
+
+def detached(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a large function once for all the kernels that call it.
+
+    Calling the result with example arguments gives a pointer, which a kernel takes as an argument.
+    """
+    compiled = _cached(njit(**_OPTIONS, _nrt=False)(function))
+
+    def pointer(*examples: Any) -> Any:
+        signature = tuple(map(typeof, examples))
+        compiled.compile(signature)
+        return types.CompileResultWAP(compiled.overloads[signature])
+
+    return pointer
+
+
+def _cached(compiled: Any) -> Any:
+    with suppress(RuntimeError):  # no writable cache folder: compile in each process instead
+        compiled.enable_caching()
+    return compiled
 
 
 class _CompilationNotice(event.Listener):

@@ -1,11 +1,12 @@
 """The full score of a parent set: fit, weigh, and cache both."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from skdag._kernels.cache import recall, remember
-from skdag._kernels.compile import kernel, subkernel
+from skdag._kernels.compile import detached, kernel, subkernel
 from skdag._kernels.evidence import Prior, Votes, weigh
 from skdag._kernels.parents import SIZE
 from skdag._kernels.random import mix
@@ -13,56 +14,69 @@ from skdag._kernels.summary import EFFECTS, Fitter, summarize
 from skdag._kernels.wilks import GramWork
 
 
-class FullScore(NamedTuple):
-    """The full score of one table under one prior."""
+class Model(NamedTuple):
+    """All that it takes to weigh a parent set afresh."""
 
     work: GramWork
     fitter: Fitter
     prior: Prior
-    prior_key: int  # tells this prior's cached scores from those of earlier ones
     n_required: np.ndarray
-    score_cache: np.ndarray
     fit_cache: np.ndarray  # summaries of the fits that pass over the rows
     summary: np.ndarray
     votes: Votes
 
 
+class FullScore(NamedTuple):
+    """The full score of one table under one prior."""
+
+    compute: Callable[[Model, int, np.ndarray], float]  # a pointer to ``compute_score``
+    model: Model
+    prior_key: int  # tells this prior's cached scores from those of earlier ones
+    cache: np.ndarray
+
+
 @subkernel
-def family_key(node: int, parents: np.ndarray) -> np.uint64:
-    """Hash a node and its parents."""
+def _family_key(node: int, parents: np.ndarray) -> np.uint64:
     key = mix(np.uint64(0), node)
     for index in range(parents[SIZE]):
         key = mix(key, parents[index])
     return key
 
 
-@subkernel
-def compute_score(score: FullScore, node: int, parents: np.ndarray, key: np.uint64) -> float:
-    """Weigh a parent set afresh, and cache the result."""
-    rows, summary = score.fitter.rows, score.summary
+@detached
+def compute_score(model: Model, node: int, parents: np.ndarray) -> float:
+    """Weigh a parent set, and cast its votes."""
+    rows, summary, key = model.fitter.rows, model.summary, _family_key(node, parents)
     is_costly = rows.n_levels[node] > 0
     for index in range(parents[SIZE]):
         is_costly |= rows.n_levels[parents[index]] > 0
-    is_cached = is_costly and EFFECTS + 2 * parents[SIZE] < score.fit_cache.shape[1]
-    if not (is_cached and recall(score.fit_cache, key, summary)):
-        summarize(score.work, score.fitter, node, parents, summary)
+    is_cached = is_costly and EFFECTS + 2 * parents[SIZE] < model.fit_cache.shape[1]
+    if not (is_cached and recall(model.fit_cache, key, summary)):
+        summarize(model.work, model.fitter, node, parents, summary)
         if is_cached:
-            remember(score.fit_cache, key, summary)
-    value = weigh(
-        score.prior,
-        score.work.starts,
-        len(score.n_required),
+            remember(model.fit_cache, key, summary)
+    return weigh(
+        model.prior,
+        model.work.starts,
+        len(model.n_required),
         rows.design.shape[1],
         node,
         rows.n_levels[node] > 0,
         parents,
-        score.n_required[node],
+        model.n_required[node],
         summary,
-        score.votes,
+        model.votes,
     )
-    summary[0] = value
-    remember(score.score_cache, mix(key, score.prior_key), summary)
-    return value
+
+
+@subkernel
+def cached_score(score: FullScore, node: int, parents: np.ndarray) -> float:
+    """Return the score of a parent set."""
+    key, value = mix(_family_key(node, parents), score.prior_key), score.model.summary
+    if not recall(score.cache, key, value):
+        value[0] = score.compute(score.model, node, parents)
+        remember(score.cache, key, value)
+    return value[0]
 
 
 @subkernel
@@ -83,14 +97,14 @@ def score_families(
     The first row of ``totals.shells`` gets the edges between nodes; ``totals.models`` gets the
     continuous nodes, then the categorical ones.
     """
-    votes, n_models = score.votes, len(score.votes.models)
+    votes, n_models = score.model.votes, len(score.model.votes.models)
     for index in range(len(nodes)):
         node, parents = nodes[index], sets[index]
         for model in range(n_models):
             votes.models[model] = 0.0
-        out[index] = compute_score(score, node, parents, family_key(node, parents))
-        first = n_models * (score.fitter.rows.n_levels[node] > 0)
+        out[index] = score.compute(score.model, node, parents)
+        first = n_models * (score.model.fitter.rows.n_levels[node] > 0)
         _add_votes(totals.models[first:], votes.models)
         for place in range(parents[SIZE]):
-            if parents[place] < len(score.n_required) and out[index] > -np.inf:
+            if parents[place] < len(score.model.n_required) and out[index] > -np.inf:
                 _add_votes(totals.shells[0], votes.shells[place])

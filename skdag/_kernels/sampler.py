@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from skdag._kernels.cache import recall
-from skdag._kernels.compile import kernel, subkernel
-from skdag._kernels.full_score import FullScore, compute_score, family_key
+from skdag._kernels.compile import inlined, kernel, subkernel
+from skdag._kernels.full_score import FullScore, cached_score
 from skdag._kernels.moves import (
     Chain,
     propose_adding,
@@ -48,7 +47,7 @@ def _commit(chain: Chain, node: int, parents: np.ndarray, score: float) -> None:
     chain.scores[node], chain.is_stale[node] = score, True
 
 
-@subkernel
+@inlined
 def _propose(
     quick: QuickScore, chain: Chain, move: int, node: int, slot: int, key: np.uint64
 ) -> tuple[float, int, int]:
@@ -67,16 +66,14 @@ def _propose(
     return math.inf, node, -1
 
 
-@subkernel
+@inlined
 def _decide(full: FullScore, chain: Chain, threshold: float, first: int, second: int) -> None:
     """Accept the trial parent sets if they raise the log posterior by more than the threshold."""
     nodes, n_changed, rise = (first, second), 1 + (second >= 0), 0.0
-    weights, scores = full.prior.child_weights, chain.gains[0]
+    weights, scores = full.model.prior.child_weights, chain.gains[0]
     for side in range(n_changed):
         node, parents = nodes[side], chain.trial[side]
-        key = family_key(node, parents)
-        if not recall(full.score_cache, mix(key, full.prior_key), scores[side:]):
-            scores[side] = compute_score(full, node, parents, key)
+        scores[side] = cached_score(full, node, parents)
         rise += scores[side] - chain.scores[node]
         rise += _count_children(chain.n_children, weights, chain.graph[node], -1)
         rise += _count_children(chain.n_children, weights, parents, 1)

@@ -18,7 +18,7 @@ from skdag._kernels.cells import (
     regression_evidence,
     table_evidence,
 )
-from skdag._kernels.compile import subkernel
+from skdag._kernels.compile import inlined, subkernel
 from skdag._kernels.linalg import column_product, invert, log_det
 from skdag._kernels.logit import LogitWork, level_covariance, newton
 from skdag._kernels.parents import SIZE
@@ -40,6 +40,7 @@ class Fitter(NamedTuple):
     rows: Rows
     shares: np.ndarray  # of each categorical variable's levels
     uses_logit: np.ndarray  # false for a node that is fitted as Gaussian indicators
+    tables_only: bool  # skip the logit wherever a probability table can stand in
     logit: LogitWork
     cells: CellWork
 
@@ -126,7 +127,7 @@ def _regress_by_cell(
     regression_evidence(fitter.cells, fitter.rows.design, work.others[:n_slopes], n_cells, out)
 
 
-@subkernel
+@inlined
 def summarize(
     work: GramWork, fitter: Fitter, node: int, parents: np.ndarray, out: np.ndarray
 ) -> None:
@@ -152,14 +153,16 @@ def summarize(
         out[GAIN] = -math.inf
         return
     baseline = n_rows * _start_logit(fitter.logit, shares, n_given)
-    columns = work.columns[:n_given]
-    best = newton(fitter.logit, rows.design, columns, codes, n_levels, RIDGE, _TOLERANCE)
-    out[GAIN], out[VOLUME] = best - baseline, (n_levels - 1) * math.log(n_rows) / 2
-    _summarize_logit(fitter.logit, work.starts, parents, n_levels - 1, out)
-
     for index in range(parents[SIZE]):
         n_cells *= rows.n_levels[parents[index]] > 0
     if n_cells > 1:
         table_evidence(fitter.cells, codes, shares, n_cells, out[VARIANTS:])
         for variant in range(N_VARIANTS):
             out[VARIANTS + variant] -= baseline
+        if fitter.tables_only:
+            out[GAIN] = -1e30
+            return
+    columns = work.columns[:n_given]
+    best = newton(fitter.logit, rows.design, columns, codes, n_levels, RIDGE, _TOLERANCE)
+    out[GAIN], out[VOLUME] = best - baseline, (n_levels - 1) * math.log(n_rows) / 2
+    _summarize_logit(fitter.logit, work.starts, parents, n_levels - 1, out)

@@ -58,12 +58,12 @@ def run_chain(data: Dataset, target: Target, n_sweeps: int, state: ChainState) -
         slot_gains=np.zeros(n_slots),
         is_stale=np.ones(data.n_nodes, dtype=bool),
         is_lively=np.zeros(n_slots, bool) if state.is_lively is None else np.array(state.is_lively),
-        trial=np.zeros((4, room), dtype=np.int32),
+        trial=np.zeros((4, room), dtype=np.int64),
         gains=np.zeros((4, np.diff(space.choices.indptr).max() + 2 * room)),
-        movable=np.zeros(2 * room, dtype=np.int32),
-        search=np.zeros((2, data.n_nodes), dtype=np.int32),
+        movable=np.zeros(2 * room, dtype=np.int64),
+        search=np.zeros((2, data.n_nodes), dtype=np.int64),
     )
-    visits = np.zeros(n_slots, dtype=np.int32)
+    visits = np.zeros(n_slots, dtype=np.int64)
     turn, end = state.n_sweeps * data.n_nodes, (state.n_sweeps + n_sweeps) * data.n_nodes
     stride = 1
     while turn < end:  # in strides short enough for Ctrl-C; they have no bearing on the result

@@ -39,12 +39,14 @@ def anneal(
     data: Dataset,
     space: Space,
     costs: tuple[float, float],
+    target,
     noises: Sequence[float],
     start: tuple[Optimum, int],
 ) -> Optimum:
     """Slide every node once at each level of noise. ``start`` is an optimum and a seed."""
     optimum, rng = start[0], np.random.default_rng(start[1])
     score = quick_score(data, space, *costs)
+    full = target and target.fits.full_score(data, space, score.work, target.prior)
     state = Ordering(
         positions=np.full(data.n_variables, -np.inf),  # instruments precede all nodes
         graph=np.array(optimum.graph),
@@ -56,10 +58,10 @@ def anneal(
     room = optimum.graph.shape[1]
     longest = max(np.diff(state.candidates.starts).max(), np.diff(state.neighbors.starts).max())
     slide = Slide(
-        path=np.zeros(longest, dtype=np.int32),
-        graphs=np.zeros((longest, 2, room), dtype=np.int32),
+        path=np.zeros(longest, dtype=np.int64),
+        graphs=np.zeros((longest, 2, room), dtype=np.int64),
         scores=np.zeros((longest, 2)),
-        earlier=np.zeros(longest, dtype=np.int32),
+        earlier=np.zeros(longest, dtype=np.int64),
         gains=np.zeros(longest + room),
     )
     order = optimum.order
@@ -67,6 +69,6 @@ def anneal(
         state.positions[order] = np.arange(data.n_nodes)
         seed = int(rng.integers(2**62))
         for nodes in batches(rng.permutation(data.n_nodes), _NODES_PER_CALL):
-            improve(score, state, slide, nodes, float(noise), patience, seed)
+            improve(score, full, state, slide, nodes, float(noise), patience, seed)
         order = np.argsort(state.positions[: data.n_nodes])
     return Optimum(order, state.graph, state.scores)

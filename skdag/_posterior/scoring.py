@@ -6,7 +6,7 @@ import numpy as np
 
 from skdag._kernels.cells import N_VARIANTS, CellWork, Rows
 from skdag._kernels.evidence import Prior, Votes
-from skdag._kernels.full_score import FullScore, score_families
+from skdag._kernels.full_score import FullScore, Model, compute_score, score_families
 from skdag._kernels.logit import LogitWork
 from skdag._kernels.quick_score import QuickScore
 from skdag._kernels.summary import EFFECTS, Fitter
@@ -57,11 +57,12 @@ class Fits:
     """How each node is fitted, and the caches that all chains share."""
 
     uses_logit: np.ndarray
+    tables_only: bool
     score_cache: Cache
     fit_cache: Cache
 
     @classmethod
-    def plan(cls, data: Dataset, graph: np.ndarray) -> "Fits":
+    def plan(cls, data: Dataset, graph: np.ndarray, tables_only: bool = False) -> "Fits":
         """Choose the logit for each categorical node that can afford it, judging by a graph."""
         arrows, widths = arrows_of(graph), data.widths[: data.n_nodes]
         n_columns = np.bincount(arrows[:, 1], data.widths[arrows[:, 0]], minlength=data.n_nodes)
@@ -69,6 +70,7 @@ class Fits:
         affordable = (data.n_rows * sizes**2 <= _MAX_LOGIT_COST) & (sizes <= _MAX_COEFFICIENTS / 2)
         return cls(
             (data.n_levels[: data.n_nodes] > 0) & affordable,
+            tables_only,
             Cache(min(1024 * data.n_nodes, 2**23), 1),
             Cache(min(1024 * len(data.codes), 2**20), EFFECTS + 2 * _MAX_CACHED_PARENTS),
         )
@@ -83,25 +85,27 @@ class Fits:
             Rows(data.design, data.codes, data.code_rows, data.n_levels),
             shares,
             np.array(self.uses_logit),
+            self.tables_only,
             LogitWork.allocate(_MAX_COEFFICIENTS, max_levels, _MAX_COEFFICIENTS),
             CellWork.allocate(data.n_rows, max_levels),
         )
-        return FullScore(
+        model = Model(
             work,
             fitter,
             prior,
-            prior_key=hash(b"".join(np.asarray(part).tobytes() for part in prior)),
             n_required=space.n_required(),
-            score_cache=self.score_cache.table,
             fit_cache=self.fit_cache.table,
             summary=np.zeros(EFFECTS + 2 * max(room, _MAX_CACHED_PARENTS)),
             votes=Votes(np.zeros((room, len(prior.radii))), np.zeros(N_VARIANTS + 1)),
         )
+        prior_key = hash(b"".join(np.asarray(part).tobytes() for part in prior))
+        pointer = compute_score(model, 0, np.zeros(1, dtype=np.int64))
+        return FullScore(pointer, model, prior_key, self.score_cache.table)
 
 
 def score_sets(score: FullScore, nodes: np.ndarray, sets: np.ndarray) -> tuple[np.ndarray, Votes]:
     """Return the score of each node with its parent set, and their summed votes."""
     scores = np.empty(len(nodes))
-    totals = Votes(np.zeros((1, len(score.prior.radii))), np.zeros(2 * (N_VARIANTS + 1)))
+    totals = Votes(np.zeros((1, len(score.model.prior.radii))), np.zeros(2 * (N_VARIANTS + 1)))
     score_families(score, nodes, sets, scores, totals)
     return scores, totals

@@ -30,7 +30,7 @@ class Space:
         required = from_arrows([*own, *constraints.required], data.n_variables)
         sets = parent_lists(required)[: data.n_nodes]
         room = min(MAX_PARENTS + max(map(len, sets), default=0), data.n_variables)
-        empty = np.zeros((data.n_nodes, room + 2), dtype=np.int32)
+        empty = np.zeros((data.n_nodes, room + 2), dtype=np.int64)
         for node, parents in enumerate(sets):
             empty[node, : len(parents)], empty[node, SIZE] = parents, len(parents)
 
@@ -69,7 +69,7 @@ class Space:
 
 
 def _to_lists(rows: csr_array) -> Lists:
-    return Lists(rows.indptr.astype(np.int64), rows.indices.astype(np.int32))
+    return Lists(rows.indptr.astype(np.int64), rows.indices.astype(np.int64))
 
 
 def arrows_of(graph: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from sklearn.utils import check_scalar
 
 from skdag._graph.consensus import median_dag
-from skdag._graph.sparse import from_arrows, lookup, parent_lists, to_arrows
+from skdag._graph.sparse import from_arrows, lookup, parent_lists, to_arrows, topological_order
 from skdag._parallel import batches
 from skdag._posterior.chains import ChainState, Target, run_chain, sample_posteriors
 from skdag._posterior.orders import Optimum, anneal, first_optimum
@@ -20,6 +20,7 @@ from skdag.search._base import Problem, Search, Structure
 from skdag.search._proposals import Proposals
 
 SCHEDULE = [[0.0, 0.0], [1, 1], [2, 2], [2, 1.5, 1.5], [1, 1, 1], [0.7, 0.5, 0.3, 0.01]]
+POLISH = [[10, 10, 8], [6, 5, 4, 4], [3, 3, 2, 2, 1, 1, .5]]
 ROUNDS, ROUND_SWEEPS = 5, 20
 
 
@@ -39,7 +40,16 @@ class OrderSearch(Search):
         states = [ChainState(optimum.graph, int(rng.integers(2**62))) for optimum in optima]
         fits = Fits.plan(data, optima[0].graph)
         prior = learn_prior(data, problem.constraints, [state.graph for state in states], [])
-        for _ in range(ROUNDS):
+        for round_ in range(ROUNDS):
+            if round_ == 2 and POLISH and sum(v.models.reshape(2,-1)[:,1:].sum() for v in votes) / len(votes) > 0.15 * data.n_nodes:
+                tables = Target(proposals.space, Fits.plan(data, states[0].graph, True), prior)
+                optima = [Optimum(np.array(topological_order(to_dag(s.graph))), s.graph, s.scores) for s in states]
+                for noises in POLISH:
+                    starts = [(optimum, int(rng.integers(2**62))) for optimum in optima]
+                    optima = workers.map("", anneal, starts, data, proposals.space, (0., 0.), tables, noises)
+                    for optimum in optima:
+                        proposals.ask(optimum.graph)
+                states = [ChainState(optimum.graph, int(rng.integers(2**62))) for optimum in optima]
             target = Target(proposals.space, fits, prior)
             states = workers.map("Learning the prior", run_chain, states, data, target, ROUND_SWEEPS)
             graphs, votes = [state.graph for state in states], [state.votes for state in states]
@@ -82,7 +92,7 @@ def _find_optima(
     costs = float(np.log(data.n_nodes / 2 + 1)), edge_costs(data, proposals.space.empty)[1]
     for noises in schedule:
         starts = [(optimum, int(rng.integers(2**62))) for optimum in optima]
-        shared = data, proposals.space, costs, noises
+        shared = data, proposals.space, costs, None, noises
         optima = problem.workers.map("Searching orders", anneal, starts, *shared)
         costs = edge_costs(data, optima[0].graph)
         for optimum in optima:
