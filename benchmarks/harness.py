@@ -68,13 +68,13 @@ def chosen_cases(options: argparse.Namespace) -> list[str]:
     return list(dict.fromkeys(name for names in options.patterns for name in names))
 
 
-def measure(prepare: Callable[..., Task], *args: Any, limit: float, threads: int = 1) -> Row:
+def measure(prepare: Callable[..., Task], *args: Any, limit: float) -> Row:
     """Time the task ``prepare(*args)`` in a new process, and stop it after ``limit`` seconds.
 
-    Preparing is not timed. ``peak_mb`` is the most that the whole process held, and ``added_mb``
-    how much of that came with the timed work.
+    Native libraries get one thread, and preparing is not timed. ``peak_mb`` is the most that the
+    whole process held, and ``added_mb`` how far the timed work raised that.
     """
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_run, args=(sender, prepare, args))
@@ -111,6 +111,12 @@ def estimator_for(data: Bunch, **params: Any) -> Any:
     if data.get("instruments"):
         return skdag.SurrogateInterventionDAG(data.instruments, **params)
     return skdag.MixedDAG(**params)
+
+
+def as_numbers(frame: pd.DataFrame) -> np.ndarray:
+    """Return the table as floats, with level codes for its categories."""
+    codes = {name: column.cat.codes for name, column in frame.select_dtypes("category").items()}
+    return frame.assign(**codes).to_numpy(dtype=float)
 
 
 def found_graph(model: Any) -> csr_array:

@@ -20,6 +20,7 @@ import pandas as pd
 from harness import (
     Row,
     Task,
+    as_numbers,
     chosen_cases,
     collect,
     count_errors,
@@ -45,12 +46,6 @@ CASES: dict[str, tuple[Callable[..., Bunch], int, int, int]] = {
     "eqtl-100": (partial(make_eqtl_dag, instrumented_share=0.3), 550, 100, 200),
     "eqtl-764": (partial(make_eqtl_dag, instrumented_share=0.1), 550, 764, 1500),
 }
-
-
-def as_numbers(frame: pd.DataFrame) -> np.ndarray:
-    """Return the table as floats, with level codes for its categories."""
-    codes = {name: column.cat.codes for name, column in frame.select_dtypes("category").items()}
-    return frame.assign(**codes).to_numpy(dtype=float)
 
 
 def run_skdag(data: Bunch) -> csr_array:
