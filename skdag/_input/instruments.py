@@ -18,7 +18,7 @@ _SNP_HEADER = re.compile(r"snp|variant|instrument|marker|qtl|^rs_?id|^sid$", re.
 
 def read_instruments(instruments: Any, frame: pd.DataFrame) -> dict[Hashable, list[Hashable]]:
     """Return each gene's instruments, from a mapping or a gene/SNP table, as columns of X."""
-    if instruments is None:
+    if instruments is None or (isinstance(instruments, list | tuple) and not instruments):
         return {}
     columns = frame.columns.tolist()
     if isinstance(instruments, Mapping | pd.Series):

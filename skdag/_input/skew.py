@@ -94,7 +94,12 @@ def _gains_around(
     gains[suspects] = _gains(raw, warped, suspects, neighbors, shares)
     others = np.setdiff1d(np.intersect1d(neighbors[shares > 0], free), suspects)
     gains[others] = _gains(raw, warped, others, *_closest(warped, others))
-    return np.maximum(gains[suspects], (gains[neighbors] * shares).max(axis=1))
+    # A root shows in its child's regression on it alone, which no descendant of the child bends.
+    closest = neighbors[:, 0]
+    alone = _gains(
+        raw, warped, closest, suspects[:, None], shares[:, :1] * np.isin(closest, free)[:, None]
+    )
+    return np.max([gains[suspects], alone, *(gains[neighbors] * shares).T], axis=0)
 
 
 def _closest(columns: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -139,7 +144,7 @@ def _information(
 ) -> np.ndarray:
     response, predictors = columns[targets], columns[neighbors]
     predictors[~is_used] = 0
-    gram = predictors @ predictors.mT + 1e-9 * np.eye(_N_NEIGHBORS)
+    gram = predictors @ predictors.mT + 1e-9 * np.eye(neighbors.shape[1])
     weights = np.linalg.solve(gram, predictors @ response[..., None])
     scores = knot_scores(columns.shape[1])
     before, after = (

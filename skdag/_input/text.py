@@ -21,6 +21,7 @@ _DATE = re.compile(
     r"|\d\d?:\d\d:\d\d.*|(?:19|20)\d\d-(?:0\d|1[012])",
     re.IGNORECASE,
 )
+_INTERVAL = re.compile(r"[(\[].+, .+[)\]]")
 _GAPS = {"?", ".", "-", "--", "na", "n/a", "n.a.", "nan", "<na>", "null", "missing", "#n/a"}
 
 
@@ -43,6 +44,8 @@ def check_labels(name: Hashable, spellings: Sequence[str], counts: np.ndarray) -
 
 
 def _holds_measurements(spellings: Sequence[str], counts: np.ndarray) -> bool:
+    if all(map(_INTERVAL.fullmatch, spellings)):
+        return False
     is_numeric = np.array([bool(_NUMBER.fullmatch(text)) for text in spellings])
     n_quantities = sum(bool(_QUANTITY.fullmatch(text)) for text in spellings)
     if is_numeric.sum() > max(MAX_REPEATED, len(spellings) / 2):
