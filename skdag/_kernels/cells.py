@@ -21,7 +21,12 @@ MAX_SLOPES = 8
 # everything nearly free, and everything a little different.
 SLOPE_ROWS = (1e6, 0.3, 30.0)
 VARIANCE_ROWS = (8.0, 2.0, 30.0)
-TABLE_ROWS = (0.7, 3.0, 15.0)
+import os
+TABLE_ROWS = eval(os.environ.get("X_T", "(0.7, 3.0, 15.0)"))
+XK, XC, XS, XM = eval(os.environ.get("X_P", "(0., 0., 1., .5)"))
+# The log density of a standardised value in a cell where all are equal, as structural zeros are.
+# A normal density would grow without bound there, and outweigh all other evidence.
+_CONSTANT_DENSITY = 1.5
 N_VARIANTS = 3
 
 
@@ -40,6 +45,7 @@ class CellWork(NamedTuple):
     cells: np.ndarray  # of each row
     residuals: np.ndarray
     sums: np.ndarray  # [statistic, cell]
+    ranges: np.ndarray  # [least or greatest value, cell]
     matrix: np.ndarray
 
     @classmethod
@@ -50,24 +56,29 @@ class CellWork(NamedTuple):
             cells=np.zeros(n_rows, dtype=np.uint32),
             residuals=np.zeros(n_rows),
             sums=np.empty((max(size**2, max_levels), MAX_CELLS + 8)),  # padded against aliasing
+            ranges=np.empty((2, MAX_CELLS)),
             matrix=np.empty((size, size)),
         )
 
 
 @subkernel
-def number_cells(rows: Rows, parents: np.ndarray, cells: np.ndarray) -> int:
-    """Write each row's cell and return the number of cells, or 0 if there are too many."""
-    n_cells = 1
+def number_cells(rows: Rows, parents: np.ndarray, cells: np.ndarray) -> tuple[int, bool]:
+    """Write each row's cell.
+
+    Return the number of cells, or 0 if there are too many, and whether all parents are categorical.
+    """
+    n_cells, all_categorical = 1, True
     for index in range(parents[SIZE]):
         n_levels = rows.n_levels[parents[index]]
+        all_categorical &= n_levels > 0
         if n_levels > 0:
             if n_cells * n_levels > MAX_CELLS:
-                return 0
+                return 0, False
             codes, keep = rows.codes[rows.code_rows[parents[index]]], n_cells > 1
             for row in range(len(cells)):
                 cells[row] = cells[row] * keep + codes[row] * n_cells
             n_cells *= n_levels
-    return n_cells
+    return n_cells, all_categorical
 
 
 @subkernel
@@ -80,21 +91,23 @@ def _shared_parameter(n_rows: int, n_cells: int, prior_rows: float) -> float:
 def table_evidence(
     work: CellWork, codes: np.ndarray, shares: np.ndarray, n_cells: int, out: np.ndarray
 ) -> None:
-    """Write each variant's log marginal likelihood."""
+    """Write each variant's log Bayes factor against the same level shares in all cells."""
     counts, n_levels = work.sums, len(shares)
     for level in range(n_levels):
         for cell in range(n_cells):
             counts[level, cell] = 0.0
     for row in range(len(codes)):
-        counts[np.uint32(codes[row]), work.cells[row]] += 1
+        counts[np.uint32(codes[row]), work.cells[row] * (n_cells > 1)] += 1
     for variant in range(N_VARIANTS):
-        strength = TABLE_ROWS[variant]
-        total = (n_levels - 1) * _shared_parameter(len(codes), n_cells, strength)
+        strength = TABLE_ROWS[variant] * (n_levels / 3) ** XK * n_cells ** -XC
+        total = XS * (n_levels - 1) * _shared_parameter(len(codes), n_cells, strength)
+        for level in range(n_levels):
+            total -= len(codes) * shares[level] * math.log(shares[level])
         for cell in range(n_cells):
             size = 0.0
             for level in range(n_levels):
                 if counts[level, cell] > 0:
-                    prior = strength * (shares[level] + 1 / n_levels) / 2
+                    prior = strength * (XM * shares[level] + (1 - XM) / n_levels)
                     total += math.lgamma(prior + counts[level, cell]) - math.lgamma(prior)
                     size += counts[level, cell]
             if size > 0:
@@ -122,11 +135,33 @@ def _sum_products(work: CellWork, design: np.ndarray, slopes: np.ndarray, n_cell
 
 
 @subkernel
+def _find_ranges(work: CellWork, values: np.ndarray, n_cells: int) -> None:
+    for cell in range(n_cells):
+        work.ranges[0, cell], work.ranges[1, cell] = math.inf, -math.inf
+    for row in range(len(values)):
+        cell = work.cells[row]
+        if values[row] < work.ranges[0, cell]:
+            work.ranges[0, cell] = values[row]
+        if values[row] > work.ranges[1, cell]:
+            work.ranges[1, cell] = values[row]
+
+
+@subkernel
 def regression_evidence(
-    work: CellWork, design: np.ndarray, slopes: np.ndarray, n_cells: int, out: np.ndarray
+    work: CellWork,
+    design: np.ndarray,
+    response: int,
+    slopes: np.ndarray,
+    deviation: float,
+    n_cells: int,
+    out: np.ndarray,
 ) -> None:
-    """Write each variant's log Bayes factor against residuals that are standard normal."""
+    """Write each variant's log Bayes factor against residuals that are standard normal.
+
+    The residuals are those of the ``response`` column, divided by their standard ``deviation``.
+    """
     _sum_products(work, design, slopes, n_cells)
+    _find_ranges(work, design[response], n_cells)
     n_rows, last, matrix = len(work.cells), len(slopes) + 1, work.matrix
     for variant in range(N_VARIANTS):
         slope_rows, variance_rows = SLOPE_ROWS[variant], VARIANCE_ROWS[variant]
@@ -135,7 +170,10 @@ def regression_evidence(
         constant = (last * math.log(slope_rows) + variance_rows * math.log(variance_rows)) / 2
         constant -= math.lgamma(variance_rows / 2)
         for cell in range(n_cells):
-            if work.sums[0, cell] > 0:
+            if work.sums[0, cell] > 1 and work.ranges[0, cell] == work.ranges[1, cell]:
+                density = _CONSTANT_DENSITY + math.log(deviation * math.sqrt(math.pi))
+                total += work.sums[0, cell] * density
+            elif work.sums[0, cell] > 0:
                 for first in range(last + 1):
                     for second in range(first + 1):
                         matrix[first, second] = work.sums[first * (last + 1) + second, cell]

@@ -84,14 +84,16 @@ def _average_models(
 ) -> float:
     """Return the log marginal likelihood over the additive model and the cell models."""
     shares = prior.model_shares[1 if is_categorical else 0]
-    votes[0] = largest = additive
+    votes[0] = largest = additive + math.log(shares[0])
     for variant in range(N_VARIANTS):
-        votes[variant + 1] = summary[VARIANTS + variant] + (0.0 if is_categorical else additive)
-        if shares[variant + 1] > 0:
-            largest = max(largest, votes[variant + 1])
+        # Where tables stand in for the logit, they inherit its share.
+        share = shares[variant + 1] + (shares[0] / N_VARIANTS if additive == -math.inf else 0.0)
+        evidence = summary[VARIANTS + variant] + (0.0 if is_categorical else additive)
+        votes[variant + 1] = evidence + math.log(share)
+        largest = max(largest, votes[variant + 1])
     total = 0.0
     for model in range(N_VARIANTS + 1):
-        votes[model] = shares[model] * math.exp(min(votes[model] - largest, 0.0))
+        votes[model] = math.exp(votes[model] - largest)
         total += votes[model]
     return largest + math.log(total)
 
@@ -110,8 +112,7 @@ def weigh(
     votes: Votes,
 ) -> float:
     """Return the log posterior weight of a parent set from its summary, and cast its votes."""
-    if summary[GAIN] == -math.inf:
-        return -math.inf
+    has_additive, has_cells = summary[GAIN] > -math.inf, summary[VARIANTS] > -math.inf
     bayes, bic, log_prior, n_parents = summary[VOLUME], 0.0, 0.0, 0
     for index in range(parents[SIZE]):
         parent = parents[index]
@@ -121,11 +122,13 @@ def weigh(
             continue  # every set holds the node's own instruments, so a flat prior will do
         else:
             log_prior += prior.stray_weight
+        if not has_additive:
+            continue
         size = (starts[parent + 1] - starts[parent]) * (starts[node + 1] - starts[node])
         bic -= size / 2 * math.log(n_rows)
         squared, variance = summary[EFFECTS + 2 * index], summary[EFFECTS + 2 * index + 1]
         bayes += _log_effect_density(prior, squared, variance, size, votes.shells[index])
     evidence = summary[GAIN] + prior.trust * bayes + (1 - prior.trust) * bic
-    if summary[VARIANTS] > -math.inf:
+    if has_cells:
         evidence = _average_models(prior, evidence, summary, is_categorical, votes.models)
     return evidence + log_prior + prior.size_weights[n_parents]

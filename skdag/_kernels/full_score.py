@@ -10,7 +10,7 @@ from skdag._kernels.compile import detached, kernel, subkernel
 from skdag._kernels.evidence import Prior, Votes, weigh
 from skdag._kernels.parents import SIZE
 from skdag._kernels.random import mix
-from skdag._kernels.summary import EFFECTS, Fitter, summarize
+from skdag._kernels.summary import EFFECTS, GAIN, Fitter, summarize
 from skdag._kernels.wilks import GramWork
 
 
@@ -106,5 +106,5 @@ def score_families(
         first = n_models * (score.model.fitter.rows.n_levels[node] > 0)
         _add_votes(totals.models[first:], votes.models)
         for place in range(parents[SIZE]):
-            if parents[place] < len(score.model.n_required) and out[index] > -np.inf:
+            if parents[place] < len(score.model.n_required) and score.model.summary[GAIN] > -np.inf:
                 _add_votes(totals.shells[0], votes.shells[place])

@@ -16,6 +16,7 @@ from skdag._kernels.linalg import cholesky, solve
 
 BLOCK = 512  # rows handled at a time, so that they stay in the processor's first cache
 MAX_STEPS = 60
+_FIRST_STEP = 2.0  # longer steps can land where the probabilities are too flat to lead back
 
 
 class LogitWork(NamedTuple):
@@ -142,7 +143,7 @@ def _evaluate(
     for index in range((n_predictors + 1) * width):
         work.gradient[index] = 0.0
         for other in range((index + 1) * curvature):
-            work.information[index, other] = 0.0
+            work.information[index, other] = 1e-9 if other == index else 0.0
 
     log_likelihood = 0.0
     for start in range(0, len(codes), BLOCK):
@@ -184,10 +185,11 @@ def newton(
     The fit ends when a step promises less than ``tolerance``. That step is taken on trust.
     """
     size = (len(columns) + 1) * (n_levels - 1)
-    best = promised = -math.inf
+    best, is_unfactored = -math.inf, False
     for _ in range(MAX_STEPS):
         log_likelihood, penalty = _evaluate(work, design, columns, codes, n_levels, ridge, True)
-        if log_likelihood - penalty < best:  # too far: go half the way back
+        is_unfactored = log_likelihood - penalty < best
+        if is_unfactored:  # too far: go half the way back
             for index in range(size):
                 work.step[index] /= 2
                 work.coefficients[index] -= work.step[index]
@@ -197,12 +199,20 @@ def newton(
             work.step[index] = work.gradient[index]
         cholesky(work.information, size)
         solve(work.information, size, work.step)
+        longest, limit = 0.0, _FIRST_STEP
         for index in range(size):
-            work.coefficients[index] += work.step[index]
             promised += work.step[index] * work.gradient[index] / 2
+            longest = max(longest, abs(work.step[index]))
+            limit = max(limit, abs(work.coefficients[index]) / 2)
+        for index in range(size):
+            work.step[index] *= limit / max(longest, limit)
+            work.coefficients[index] += work.step[index]
         if promised < tolerance:
             return best + promised
-    cholesky(work.information, size)
+    for index in range(size):  # out of steps: return to the best point seen
+        work.coefficients[index] -= work.step[index]
+    if is_unfactored:
+        cholesky(work.information, size)
     return best
 
 

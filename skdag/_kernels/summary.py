@@ -19,6 +19,7 @@ from skdag._kernels.cells import (
     table_evidence,
 )
 from skdag._kernels.compile import inlined, subkernel
+from skdag._kernels.gram import append_columns, factorize
 from skdag._kernels.linalg import column_product, invert, log_det
 from skdag._kernels.logit import LogitWork, level_covariance, newton
 from skdag._kernels.parents import SIZE
@@ -29,7 +30,8 @@ VOLUME = 1  # the log volume of the effects' posterior, by Laplace's method
 VARIANTS = 2  # log Bayes factors of the cell models: see ``summarize``
 EFFECTS = VARIANTS + N_VARIANTS  # for each parent: squared effect size, and sampling variance
 
-RIDGE = 0.05
+import os
+RIDGE = float(os.environ.get("X_RIDGE", 0.05))
 _TOLERANCE = 0.05
 _LOG_TAU = math.log(2 * math.pi)
 
@@ -39,8 +41,7 @@ class Fitter(NamedTuple):
 
     rows: Rows
     shares: np.ndarray  # of each categorical variable's levels
-    uses_logit: np.ndarray  # false for a node that is fitted as Gaussian indicators
-    tables_only: bool  # skip the logit wherever a probability table can stand in
+    excess_kurtosis: np.ndarray  # by node; not below 0
     logit: LogitWork
     cells: CellWork
 
@@ -124,7 +125,35 @@ def _regress_by_cell(
         weight, values = work.factor[size - 1, column], fitter.rows.design[work.columns[column]]
         for row in range(len(residuals)):
             residuals[row] += weight * values[row]
-    regression_evidence(fitter.cells, fitter.rows.design, work.others[:n_slopes], n_cells, out)
+    response, deviation = work.columns[size - 1], 1 / work.factor[size - 1, size - 1]
+    slopes = work.others[:n_slopes]
+    regression_evidence(fitter.cells, fitter.rows.design, response, slopes, deviation, n_cells, out)
+
+
+@subkernel
+def _tabulate(
+    work: GramWork, fitter: Fitter, node: int, parents: np.ndarray, n_cells: int, out: np.ndarray
+) -> None:
+    """Write the probability tables' evidence, given the summary of the Gaussian fit.
+
+    Continuous parents add what they add to that fit, less BIC's penalty. By Bayes' rule this is
+    the model in which they are Gaussian given the levels of the node and of its other parents.
+    """
+    rows, n_rows = fitter.rows, len(fitter.cells.cells)
+    row, n_levels = rows.code_rows[node], rows.n_levels[node]
+    table_evidence(fitter.cells, rows.codes[row], fitter.shares[row, :n_levels], n_cells, out[VARIANTS:])
+    n_given = n_continuous = 0
+    for index in range(parents[SIZE]):
+        if rows.n_levels[parents[index]] > 0:
+            n_given = append_columns(work.starts, parents[index], work.columns, n_given)
+        else:
+            n_continuous += 1
+    if n_continuous > 0:
+        size = append_columns(work.starts, node, work.columns, n_given)
+        factorize(work.gram, work.columns, size, work.factor)
+        added = out[GAIN] + n_rows / 2 * log_det(work.factor, n_given, size)
+        for variant in range(N_VARIANTS):
+            out[VARIANTS + variant] += added - n_continuous * (n_levels - 1) * math.log(n_rows) / 2
 
 
 @inlined
@@ -134,35 +163,32 @@ def summarize(
     """Fit a node and write its summary.
 
     A probability table's Bayes factor is against having no parents, and a cell regression's is
-    against the additive model. A model that cannot be fitted has minus infinity.
+    against the additive model. A model that is not fitted has minus infinity. A logit with more
+    coefficients than the fitter has room for is not, and the tables stand in for it.
     """
-    rows, n_rows = fitter.rows, fitter.rows.design.shape[1]
+    rows, n_rows, n_levels = fitter.rows, len(fitter.cells.cells), fitter.rows.n_levels[node]
     n_given, size = factorize_family(work, node, parents)
-    n_cells = number_cells(rows, parents, fitter.cells.cells)
+    n_cells, all_categorical = number_cells(rows, parents, fitter.cells.cells)
     _summarize_gaussian(work, n_rows, parents, n_given, size, out)
     for variant in range(N_VARIANTS):
         out[VARIANTS + variant] = -math.inf
-    if rows.n_levels[node] == 0 and n_cells > 1:
+    if n_levels == 0 and n_cells > 1:
         _regress_by_cell(work, fitter, parents, size, n_cells, out[VARIANTS:])
-    if not fitter.uses_logit[node] or n_given == 0:
+        for variant in range(N_VARIANTS):
+            # Heavy tails alone make variances differ, by up to about this much.
+            out[VARIANTS + variant] -= fitter.excess_kurtosis[node] * (n_cells + 8) / 4
+    if n_levels == 0 or n_given == 0:
         return
 
-    n_levels, codes = rows.n_levels[node], rows.codes[rows.code_rows[node]]
-    shares = fitter.shares[rows.code_rows[node], :n_levels]
-    if (n_given + 1) * (n_levels - 1) > len(fitter.logit.information):
+    fits_logit = (n_given + 1) * (n_levels - 1) <= len(fitter.logit.information)
+    if fits_logit:
+        row = rows.code_rows[node]
+        baseline = n_rows * _start_logit(fitter.logit, fitter.shares[row, :n_levels], n_given)
+        columns = work.columns[:n_given]
+        best = newton(fitter.logit, rows.design, columns, rows.codes[row], n_levels, RIDGE, _TOLERANCE)
+        out[GAIN], out[VOLUME] = best - baseline, (n_levels - 1) * math.log(n_rows) / 2
+        _summarize_logit(fitter.logit, work.starts, parents, n_levels - 1, out)
+    if n_cells > 0 and (all_categorical or not fits_logit):
+        _tabulate(work, fitter, node, parents, n_cells, out)
+    if not fits_logit:
         out[GAIN] = -math.inf
-        return
-    baseline = n_rows * _start_logit(fitter.logit, shares, n_given)
-    for index in range(parents[SIZE]):
-        n_cells *= rows.n_levels[parents[index]] > 0
-    if n_cells > 1:
-        table_evidence(fitter.cells, codes, shares, n_cells, out[VARIANTS:])
-        for variant in range(N_VARIANTS):
-            out[VARIANTS + variant] -= baseline
-        if fitter.tables_only:
-            out[GAIN] = -1e30
-            return
-    columns = work.columns[:n_given]
-    best = newton(fitter.logit, rows.design, columns, codes, n_levels, RIDGE, _TOLERANCE)
-    out[GAIN], out[VOLUME] = best - baseline, (n_levels - 1) * math.log(n_rows) / 2
-    _summarize_logit(fitter.logit, work.starts, parents, n_levels - 1, out)

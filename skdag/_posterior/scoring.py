@@ -1,7 +1,5 @@
 """Set up the kernels' two scores for a table."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from skdag._kernels.cells import N_VARIANTS, CellWork, Rows
@@ -15,9 +13,8 @@ from skdag._posterior.space import Space, arrows_of
 from skdag.data import Dataset
 
 _MAX_COLUMNS = 300  # of one node's parents
-_MAX_COEFFICIENTS = 300  # of one logit
-# Rows times squared coefficients of a logit, past which a node is scored as Gaussian indicators.
-_MAX_LOGIT_COST = 1e8
+# A logit's cost is its rows times its squared coefficients. Past these, tables stand in for it.
+_MAX_LOGIT_COST, _MIN_COEFFICIENTS, _MAX_COEFFICIENTS = 1e8, 40, 80
 _MAX_CACHED_PARENTS = 9
 DFC = 0.5
 
@@ -52,41 +49,28 @@ def quick_score(data: Dataset, space: Space, edge_cost: float, stray_cost: float
     )
 
 
-@dataclass(frozen=True)
 class Fits:
-    """How each node is fitted, and the caches that all chains share."""
+    """What all chains on a table share: facts about its variables, and the caches."""
 
-    uses_logit: np.ndarray
-    tables_only: bool
-    score_cache: Cache
-    fit_cache: Cache
-
-    @classmethod
-    def plan(cls, data: Dataset, graph: np.ndarray, tables_only: bool = False) -> "Fits":
-        """Choose the logit for each categorical node that can afford it, judging by a graph."""
-        arrows, widths = arrows_of(graph), data.widths[: data.n_nodes]
-        n_columns = np.bincount(arrows[:, 1], data.widths[arrows[:, 0]], minlength=data.n_nodes)
-        sizes = (n_columns + 1 + data.widths.max()) * widths
-        affordable = (data.n_rows * sizes**2 <= _MAX_LOGIT_COST) & (sizes <= _MAX_COEFFICIENTS / 2)
-        return cls(
-            (data.n_levels[: data.n_nodes] > 0) & affordable,
-            tables_only,
-            Cache(min(1024 * data.n_nodes, 2**23), 1),
-            Cache(min(1024 * len(data.codes), 2**20), EFFECTS + 2 * _MAX_CACHED_PARENTS),
-        )
+    def __init__(self, data: Dataset, use_logit: bool = True) -> None:
+        affordable = np.sqrt(_MAX_LOGIT_COST / data.n_rows)
+        self.n_coefficients = use_logit * int(affordable.clip(_MIN_COEFFICIENTS, _MAX_COEFFICIENTS))
+        self.shares = np.zeros((len(data.codes), max(data.n_levels.max(), 2)))
+        for shares, codes in zip(self.shares, data.codes, strict=True):
+            shares[:] = np.bincount(codes, minlength=len(shares)) / data.n_rows
+        self.excess_kurtosis = _excess_kurtosis(data)
+        self.score_cache = Cache(min(1024 * data.n_nodes, 2**23), 1)
+        n_fits = min(1024 * len(data.codes), 2**20)
+        self.fit_cache = Cache(n_fits, EFFECTS + 2 * _MAX_CACHED_PARENTS)
 
     def full_score(self, data: Dataset, space: Space, work: GramWork, prior: Prior) -> FullScore:
         """Return the score under a prior, with scratch space of its own."""
-        max_levels, room = max(int(data.n_levels.max()), 2), space.empty.shape[1]
-        shares = np.zeros((len(data.codes), max_levels))
-        for row, codes in enumerate(data.codes):
-            shares[row] = np.bincount(codes, minlength=max_levels) / data.n_rows
+        max_levels, room = self.shares.shape[1], space.empty.shape[1]
         fitter = Fitter(
             Rows(data.design, data.codes, data.code_rows, data.n_levels),
-            shares,
-            np.array(self.uses_logit),
-            self.tables_only,
-            LogitWork.allocate(_MAX_COEFFICIENTS, max_levels, _MAX_COEFFICIENTS),
+            np.array(self.shares),
+            np.array(self.excess_kurtosis),
+            LogitWork.allocate(self.n_coefficients, max_levels, self.n_coefficients),
             CellWork.allocate(data.n_rows, max_levels),
         )
         model = Model(
@@ -101,6 +85,14 @@ class Fits:
         prior_key = hash(b"".join(np.asarray(part).tobytes() for part in prior))
         pointer = compute_score(model, 0, np.zeros(1, dtype=np.int64))
         return FullScore(pointer, model, prior_key, self.score_cache.table)
+
+
+def _excess_kurtosis(data: Dataset) -> np.ndarray:
+    """Return each node's excess kurtosis, if positive, where cell models need it."""
+    if len(data.codes) == 0:
+        return np.zeros(data.n_nodes)
+    squares = data.design[data.starts[: data.n_nodes]] ** 2
+    return np.maximum(np.einsum("ij,ij->i", squares, squares) / data.n_rows - 3, 0)
 
 
 def score_sets(score: FullScore, nodes: np.ndarray, sets: np.ndarray) -> tuple[np.ndarray, Votes]:

@@ -50,7 +50,7 @@ class HillClimbing(Search):
             check_scalar(self.n_sweeps, "n_sweeps", Integral, min_val=1)
         data, skeleton = problem.data, find_skeleton(problem)
         space = Space.within(skeleton.pairs, data, problem.constraints)
-        target = Target(space, Fits.plan(data, space.empty), bic_prior(data, space))
+        target = Target(space, Fits(data), bic_prior(data, space))
         graph = _climb(data, target)
 
         seeds = np.random.default_rng(problem.seed).integers(2**62, size=2).tolist()

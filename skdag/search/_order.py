@@ -38,11 +38,11 @@ class OrderSearch(Search):
         proposals = Proposals(problem)
         optima = _find_optima(problem, proposals, self.n_chains, SCHEDULE, rng)
         states = [ChainState(optimum.graph, int(rng.integers(2**62))) for optimum in optima]
-        fits = Fits.plan(data, optima[0].graph)
+        fits = Fits(data)
         prior = learn_prior(data, problem.constraints, [state.graph for state in states], [])
         for round_ in range(ROUNDS):
             if round_ == 2 and POLISH and sum(v.models.reshape(2,-1)[:,1:].sum() for v in votes) / len(votes) > 0.15 * data.n_nodes:
-                tables = Target(proposals.space, Fits.plan(data, states[0].graph, True), prior)
+                tables = Target(proposals.space, Fits(data, False), prior)
                 optima = [Optimum(np.array(topological_order(to_dag(s.graph))), s.graph, s.scores) for s in states]
                 for noises in POLISH:
                     starts = [(optimum, int(rng.integers(2**62))) for optimum in optima]
