@@ -6,7 +6,7 @@ model all serve, as does ``adjacency`` from :mod:`skdag.datasets`.
 """
 
 from numbers import Real
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +24,7 @@ __all__ = [
     "structural_hamming_distance",
 ]
 
-Graph = ArrayLike | sparray
+Graph: TypeAlias = ArrayLike | sparray
 
 
 class EdgeScores(NamedTuple):

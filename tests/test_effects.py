@@ -120,6 +120,10 @@ def test_risk_differences_match_average_predictions(X):
     assert effects.query("level == 'q'").risk_difference["c"] == pytest.approx(change)
 
 
+def test_levels_keep_their_labels(X):
+    assert set(total_effects(MODEL, X, "y").level) == {None, "q", "r"}
+
+
 def test_bounds_and_intervals_span_the_unsettled_directions(X):
     row = total_effects(graph("ab", unsettled=["ab"]), X, "y").loc["a"]
     alone, adjusted = smf.ols("y ~ a", X).fit(), smf.ols("y ~ a + b", X).fit()
@@ -237,6 +241,11 @@ def test_hopeless_nodes_are_flagged_and_spoil_no_other(X, analyze):
     assert_allclose(estimate(found), estimate(expected), rtol=5e-3)
 
 
+def test_a_redundant_column_does_not_report_a_confounded_effect(X):
+    effects = total_effects(graph(["twin", "a", "b"], ["ab"]), X.assign(twin=2 * X.b), "y")
+    assert effects.failure.to_dict() == {"a": "", "b": "", "twin": "repeats 'b'"}
+
+
 def test_separation_is_flagged(X):
     X["marker"] = X.ill + 0.1 * X.y.rank(pct=True)
     assert "separates" in total_effects(graph(["marker"]), X, "ill").failure["marker"]
@@ -310,6 +319,8 @@ def test_follow_up_that_is_unclear_is_refused(X):
         survival_effects(MODEL, X, "time", "site")
     with pytest.raises(ValueError, match="pos_label"):
         survival_effects(MODEL, X, "event", "time")
+    with pytest.raises(ValueError, match="no event"):
+        survival_effects(MODEL, X, "time", np.zeros(len(X)))
     with pytest.raises(ValueError, match="negative time"):
         survival_effects(MODEL, X, "y", "event")
 

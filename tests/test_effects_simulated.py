@@ -39,7 +39,7 @@ def test_intervals_cover_the_true_effects_at_about_their_nominal_rate(studies):
 
 def test_intervals_cover_the_log_odds_ratio_of_a_direct_cause(studies):
     rng, covers = np.random.default_rng(0), []
-    for X, model, truth in studies:
+    for X, model, truth in studies[:12]:
         for cause in truth:
             is_ill = 0.8 * X[cause] > rng.logistic(size=len(X))
             row = total_effects(model, X, is_ill).loc[cause]

@@ -137,6 +137,13 @@ def test_blanket_holds_parents_children_and_their_other_parents(family, graph):
     assert list(selector.get_feature_names_out()) == ["parent", "spouse", "child", "snp"]
 
 
+def test_a_feature_that_repeats_the_target_is_its_whole_blanket(family):
+    X, y = family
+    with pytest.warns(UserWarning, match="repeats"):
+        selector = MarkovBlanketSelector().fit(X.assign(leak=y == "ill"), y)
+    assert list(selector.get_feature_names_out()) == ["leak"]
+
+
 def test_knowledge_can_name_the_target(family):
     graph = MixedDAG(knowledge=Knowledge(required=[("stranger", "disease")]))
     selector = MarkovBlanketSelector(graph, target_name="disease").fit(*family)

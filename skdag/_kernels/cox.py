@@ -40,7 +40,9 @@ class CoxWork(NamedTuple):
     @classmethod
     def allocate(cls, size: int) -> "CoxWork":
         """Start a fit of ``size`` coefficients from zero."""
-        return cls(*np.zeros((4, size)), np.zeros((size, size)), *np.zeros((2, size + 1, size + 1)))
+        coefficients, gradient, step, means = np.zeros((4, size))
+        at_risk, dying = np.zeros((2, size + 1, size + 1))
+        return cls(coefficients, gradient, step, means, np.zeros((size, size)), at_risk, dying)
 
 
 @subkernel

@@ -5,16 +5,18 @@ from collections.abc import Collection, Hashable, Iterator
 from numbers import Integral
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
-from skdag._columns import columns_of
+from skdag._columns import columns_of, read_nodes, redundant_nodes
 from skdag._input import check_names, read_frame
-from skdag._input.kinds import find_categorical
-from skdag._input.table import read_table
 from skdag.effects._parent_sets import PartlyDirectedGraph
-from skdag.effects._variables import Predictor, covariate_predictors, read_predictors
+from skdag.effects._variables import (
+    Predictor,
+    covariate_predictors,
+    read_predictors,
+    typed_predictors,
+)
 
 
 class Adjustments(NamedTuple):
@@ -67,18 +69,20 @@ def node_adjustments(
     graph, instruments = PartlyDirectedGraph(model), _confounding_instruments(model)
     snps = list(dict.fromkeys(snp for own in instruments.values() for snp in own))
     check_names(snps, frame.columns.tolist(), "model")
-    declared = set(np.flatnonzero(np.asarray(model.kinds_) == "categorical").tolist())
-    table = read_table(frame[[*model.nodes_, *snps]], declared)
-    predictors = read_predictors(table, find_categorical(table, declared))
-    by_name = dict(zip(table.names, predictors, strict=True))
+    dosages = dict(zip(snps, typed_predictors(frame[snps]), strict=True))
+    table, is_categorical = read_nodes(model, frame)
+    predictors = read_predictors(table, is_categorical)
+    originals = redundant_nodes(model, table, is_categorical)
     background, shared = covariate_predictors(covariates), columns_of(frame, covariates)
 
-    for number, node in enumerate(predictors[: len(model.nodes_)]):
+    for number, node in enumerate(predictors):
         if node.name in outcomes:
             continue
+        if node.name in originals:  # the graph does not say what confounds it
+            node = node._replace(fault=f"repeats {originals[node.name]!r}")
         sets, is_complete = graph.parent_sets(number, max_parent_sets)
         always = [other for other in background if other.name not in shared & {node.name}]
-        always += [by_name[snp] for snp in instruments[node.name]]
+        always += [dosages[snp] for snp in instruments[node.name]]
         parent_sets = [[predictors[parent] for parent in own] for own in sets]
         yield Adjustments(node, parent_sets, always, is_complete)
 

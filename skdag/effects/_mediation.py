@@ -9,16 +9,14 @@ from scipy.special import ndtr, ndtri
 
 from skdag._columns import columns_of, name_list, read_column, read_columns
 from skdag._input import check_names, read_frame
-from skdag._input.kinds import find_categorical
-from skdag._input.table import read_table
 from skdag.effects._regressions import LinearRegression, Regression, regression_for
 from skdag.effects._report import Row, tabulate, upper_quantile
 from skdag.effects._variables import (
     Predictor,
     covariate_predictors,
     read_outcome,
-    read_predictors,
     stack,
+    typed_predictors,
 )
 
 _COLUMNS = (
@@ -104,24 +102,17 @@ def mediation(
     values, pos_label = read_outcome(outcome, pos_label)
     known = ~np.isnan(values)
     regression = regression_for(values[known], is_binary=pos_label is not None)
-    (cause,) = _read_as_typed(exposure[known])
+    (cause,) = typed_predictors(exposure[known])
     if cause.fault:
         raise ValueError(f"The exposure {cause.name!r} cannot be used: {cause.fault}.")
     others = stack([cause, *covariate_predictors(covariates[known])])
-    candidates = _read_as_typed(frame.loc[known, [name for name in names if name not in taken]])
+    candidates = typed_predictors(frame.loc[known, [name for name in names if name not in taken]])
 
     rows = (row for own in candidates for row in _mediator_rows(own, cause, others, regression, z))
     table = tabulate(rows, "mediator", _COLUMNS)
     if pos_label is not None:
         table["pos_label"] = pos_label
     return table.sort_values("p_value", kind="stable")
-
-
-def _read_as_typed(frame: pd.DataFrame) -> list[Predictor]:
-    """Read labels as categories, and numbers as numbers however few they are."""
-    declared = {k for k, dtype in enumerate(frame.dtypes) if dtype.name == "category"}
-    table = read_table(frame, declared)
-    return read_predictors(table, find_categorical(table, declared))
 
 
 def _mediator_rows(

@@ -31,7 +31,7 @@ def tabulate(rows: Iterable[Row], index: str, columns: Sequence[str]) -> pd.Data
     table = pd.DataFrame(rows, columns=list(columns))
     table.index = pd.Index([row[index] for row in rows], name=index, tupleize_cols=False)
     # Labels stay as they are, where pandas would turn whole numbers beside None into floats.
-    table["level"] = pd.array([row.get("level") for row in rows], dtype=object)
+    table["level"] = pd.Series([row.get("level") for row in rows], table.index, dtype=object)
     tested = table["p_value"].notna().to_numpy()
     table.loc[tested, "fdr"] = false_discovery_control(table["p_value"].to_numpy(float)[tested])
     return table

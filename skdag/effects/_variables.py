@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skdag._columns import read_covariates
-from skdag._input.kinds import find_uninformative
+from skdag._input.kinds import find_categorical, find_uninformative
 from skdag._input.limits import MIN_ROWS, check_levels
 from skdag._input.names import listing
 from skdag._input.table import Table, read_table
@@ -28,7 +28,7 @@ class Predictor(NamedTuple):
     columns: np.ndarray  # (width, n_rows), NaN where missing
     scales: np.ndarray  # the standard deviation of each column before standardising
     levels: list  # the level of each column, or None
-    fault: str = ""  # why it has no columns
+    fault: str = ""  # why it can have no effect estimated
 
 
 class Outcome(NamedTuple):
@@ -76,6 +76,13 @@ def covariate_predictors(covariates: pd.DataFrame) -> list[Predictor]:
     return read_predictors(*read_covariates(covariates))
 
 
+def typed_predictors(frame: pd.DataFrame) -> list[Predictor]:
+    """Read labels as categories, and numbers as numbers however few they are."""
+    declared = {k for k, dtype in enumerate(frame.dtypes) if dtype.name == "category"}
+    table = read_table(frame, declared)
+    return read_predictors(table, find_categorical(table, declared))
+
+
 def stack(predictors: Iterable[Predictor]) -> np.ndarray:
     """Return the design of a regression."""
     return np.concatenate([predictor.columns for predictor in predictors])
@@ -102,6 +109,8 @@ def read_outcome(column: pd.DataFrame, pos_label: Any) -> Outcome:
 def read_events(column: pd.DataFrame, pos_label: Any) -> np.ndarray:
     """Return 1 for an event and 0 for censoring. Sort order never decides which is which."""
     table = read_table(column, None)
+    if not table.labels and not np.nansum(np.abs(table.numbers)):
+        raise ValueError(f"Column {table.names[0]!r} holds no event. At least one is needed.")
     return _dichotomize(table, _evident_positive(table) if pos_label is None else pos_label).values
 
 

@@ -15,6 +15,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from skdag._columns import read_nodes, redundant_nodes
 from skdag._estimators import MixedDAG
 from skdag._input import read_frame
 
@@ -99,8 +100,12 @@ class MarkovBlanketSelector(SelectorMixin, BaseEstimator):
         validate_data(self, frame, y, skip_check_array=True)
         target = self._name_target(frame)
         graph = MixedDAG() if self.estimator is None else clone(self.estimator)
-        self.estimator_ = graph.fit(_with_target(frame, y, target))
-        self.support_ = frame.columns.isin(_markov_blanket(self.estimator_, target))
+        joined = _with_target(frame, y, target)
+        self.estimator_ = graph.fit(joined)
+        # A target that repeats a feature gets no edges, and that feature is all one needs.
+        originals = redundant_nodes(graph, *read_nodes(graph, joined))
+        blanket = [originals[target]] if target in originals else _markov_blanket(graph, target)
+        self.support_ = frame.columns.isin(blanket)
         return self
 
     def _name_target(self, frame: pd.DataFrame) -> Hashable:

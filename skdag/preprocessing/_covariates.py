@@ -18,7 +18,9 @@ class CovariateBasis:
     def __init__(self, covariates: pd.DataFrame, categorical_features: Any) -> None:
         table, is_categorical = read_covariates(covariates, categorical_features)
         self._labels, self._is_numeric = table.labels, ~is_categorical & (table.n_distinct > 1)
-        self._levels = {column: table.levels(column) for column in np.flatnonzero(is_categorical)}
+        self._levels = {
+            column: table.levels(column) for column in np.flatnonzero(is_categorical).tolist()
+        }
         numeric = table.numbers[self._is_numeric]
         self._centers = np.nanmean(numeric, axis=1, keepdims=True)
         self._scales = np.nanstd(numeric, axis=1, keepdims=True)
