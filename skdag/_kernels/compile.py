@@ -52,13 +52,14 @@ def detached(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a large function once for all the kernels that call it.
 
     Calling the result with example arguments gives a pointer, which a kernel takes as an argument.
+    The function has one signature, that of the first examples.
     """
     compiled = _cached(njit(**_OPTIONS, _nrt=False)(function))
 
     def pointer(*examples: Any) -> Any:
-        signature = tuple(map(typeof, examples))
-        compiled.compile(signature)
-        return types.CompileResultWAP(compiled.overloads[signature])
+        if not compiled.signatures:
+            compiled.compile(tuple(map(typeof, examples)))
+        return types.CompileResultWAP(compiled.overloads[compiled.signatures[0]])
 
     return pointer
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skdag._kernels.cache import recall, remember
-from skdag._kernels.compile import detached, kernel, subkernel
+from skdag._kernels.compile import detached, inlined, kernel, subkernel
 from skdag._kernels.evidence import Prior, Votes, weigh
 from skdag._kernels.parents import SIZE
 from skdag._kernels.random import mix
@@ -26,10 +26,14 @@ class Model(NamedTuple):
     votes: Votes
 
 
+# A pointer to ``compute_score``. It travels beside the score, because numba is slow to work out
+# the type of a tuple that holds one.
+Compute = Callable[[Model, int, np.ndarray], float]
+
+
 class FullScore(NamedTuple):
     """The full score of one table under one prior."""
 
-    compute: Callable[[Model, int, np.ndarray], float]  # a pointer to ``compute_score``
     model: Model
     prior_key: int  # tells this prior's cached scores from those of earlier ones
     cache: np.ndarray
@@ -69,12 +73,12 @@ def compute_score(model: Model, node: int, parents: np.ndarray) -> float:
     )
 
 
-@subkernel
-def cached_score(score: FullScore, node: int, parents: np.ndarray) -> float:
+@inlined
+def cached_score(compute: Compute, score: FullScore, node: int, parents: np.ndarray) -> float:
     """Return the score of a parent set."""
     key, value = mix(_family_key(node, parents), score.prior_key), score.model.summary
     if not recall(score.cache, key, value):
-        value[0] = score.compute(score.model, node, parents)
+        value[0] = compute(score.model, node, parents)
         remember(score.cache, key, value)
     return value[0]
 
@@ -90,7 +94,7 @@ def _add_votes(totals: np.ndarray, votes: np.ndarray) -> None:
 
 @kernel
 def score_families(
-    score: FullScore, nodes: np.ndarray, sets: np.ndarray, out: np.ndarray, totals: Votes
+    compute: Compute, score: FullScore, nodes: np.ndarray, sets: np.ndarray, out: np.ndarray, totals: Votes
 ) -> None:
     """Write the score of each node with its parent set, and add up their votes.
 
@@ -102,7 +106,7 @@ def score_families(
         node, parents = nodes[index], sets[index]
         for model in range(n_models):
             votes.models[model] = 0.0
-        out[index] = score.compute(score.model, node, parents)
+        out[index] = compute(score.model, node, parents)
         first = n_models * (score.model.fitter.rows.n_levels[node] > 0)
         _add_votes(totals.models[first:], votes.models)
         for place in range(parents[SIZE]):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skdag._kernels.compile import inlined, kernel, subkernel
-from skdag._kernels.full_score import FullScore, cached_score
+from skdag._kernels.full_score import Compute, FullScore, cached_score
 from skdag._kernels.parents import SIZE, Lists, assign, find, index_of, insert, remove
 from skdag._kernels.quick_score import QuickScore, gains_if_added, gains_if_dropped
 from skdag._kernels.random import gumbel, mix, uniform
@@ -42,7 +42,7 @@ class Slide(NamedTuple):
 @subkernel
 def _gains_if_added(
     score: QuickScore,
-    full: FullScore | None,
+    compute: Compute | None, full: FullScore | None,
     node: int,
     parents: np.ndarray,
     variables: np.ndarray,
@@ -50,25 +50,25 @@ def _gains_if_added(
 ) -> None:
     gains_if_added(score, node, parents, variables, out)
     if full is not None:
-        total = cached_score(full, node, parents)
+        total = cached_score(compute, full, node, parents)
         for index in range(len(variables)):
             if out[index] > -np.inf:
                 insert(parents, full.model.n_required[node], variables[index])
-                out[index] = cached_score(full, node, parents) - total
+                out[index] = cached_score(compute, full, node, parents) - total
                 remove(parents, index_of(parents, variables[index]))
 
 
 @subkernel
 def _gains_if_dropped(
-    score: QuickScore, full: FullScore | None, node: int, parents: np.ndarray, out: np.ndarray
+    score: QuickScore, compute: Compute | None, full: FullScore | None, node: int, parents: np.ndarray, out: np.ndarray
 ) -> float:
     if full is None:
         return gains_if_dropped(score, node, parents, out)
-    total = cached_score(full, node, parents)
+    total = cached_score(compute, full, node, parents)
     for index in range(full.model.n_required[node], parents[SIZE]):
         parent = parents[index]
         remove(parents, index)
-        out[index] = cached_score(full, node, parents) - total
+        out[index] = cached_score(compute, full, node, parents) - total
         insert(parents, full.model.n_required[node], parent)
     return total
 
@@ -85,7 +85,7 @@ def _best(gains: np.ndarray, start: int, stop: int) -> int:
 
 @subkernel
 def _grow_shrink(
-    score: QuickScore, full: FullScore | None, state: Ordering, slide: Slide, node: int, parents: np.ndarray
+    score: QuickScore, compute: Compute | None, full: FullScore | None, state: Ordering, slide: Slide, node: int, parents: np.ndarray
 ) -> float:
     """Improve a parent set within the node's earlier candidates, and return its score."""
     count = 0
@@ -95,7 +95,7 @@ def _grow_shrink(
             slide.earlier[count] = other
             count += 1
     while count > 0:
-        _gains_if_added(score, full, node, parents, slide.earlier[:count], slide.gains)
+        _gains_if_added(score, compute, full, node, parents, slide.earlier[:count], slide.gains)
         best = _best(slide.gains, 0, count)
         if best < 0:
             break
@@ -103,7 +103,7 @@ def _grow_shrink(
         count -= 1
         slide.earlier[best] = slide.earlier[count]
     while True:
-        total = _gains_if_dropped(score, full, node, parents, slide.gains)
+        total = _gains_if_dropped(score, compute, full, node, parents, slide.gains)
         best = _best(slide.gains, state.n_required[node], parents[SIZE])
         if best < 0:
             return total
@@ -112,7 +112,7 @@ def _grow_shrink(
 
 @subkernel
 def _refit(
-    score: QuickScore, full: FullScore | None,
+    score: QuickScore, compute: Compute | None, full: FullScore | None,
     state: Ordering,
     slide: Slide,
     node: int,
@@ -130,11 +130,11 @@ def _refit(
         slot = find(state.candidates, node, other)
         if slot < 0:
             return total
-        _gains_if_added(score, full, node, parents, state.candidates.items[slot : slot + 1], slide.gains)
+        _gains_if_added(score, compute, full, node, parents, state.candidates.items[slot : slot + 1], slide.gains)
         if slide.gains[0] <= _LEAST_GAIN:
             return total
         insert(parents, state.n_required[node], other)
-    return _grow_shrink(score, full, state, slide, node, parents)
+    return _grow_shrink(score, compute, full, state, slide, node, parents)
 
 
 @subkernel
@@ -167,7 +167,7 @@ def _is_required(state: Ordering, parent: int, node: int) -> bool:
 
 @inlined
 def _slide(
-    score: QuickScore, full: FullScore | None,
+    score: QuickScore, compute: Compute | None, full: FullScore | None,
     state: Ordering,
     slide: Slide,
     node: int,
@@ -192,9 +192,9 @@ def _slide(
             assign(slide.graphs[step, 0], parents)
             assign(slide.graphs[step, 1], state.graph[other])
             parents = slide.graphs[step, 0]
-            own = _refit(score, full, state, slide, node, parents, total, other)
+            own = _refit(score, compute, full, state, slide, node, parents, total, other)
             before = state.scores[other]
-            theirs = _refit(score, full, state, slide, other, slide.graphs[step, 1], before, node)
+            theirs = _refit(score, compute, full, state, slide, other, slide.graphs[step, 1], before, node)
             slide.scores[step, 0], slide.scores[step, 1] = own, theirs
             gain += own - total + theirs - before
             total = own
@@ -215,7 +215,7 @@ def _slide(
 
 @kernel
 def improve(
-    score: QuickScore, full: FullScore | None,
+    score: QuickScore, compute: Compute | None, full: FullScore | None,
     state: Ordering,
     slide: Slide,
     nodes: np.ndarray,
@@ -226,6 +226,6 @@ def improve(
     """Slide each of the nodes in turn. With no ``patience``, only refit their parents."""
     for index in range(len(nodes)):
         node = nodes[index]
-        state.scores[node] = _grow_shrink(score, full, state, slide, node, state.graph[node])
+        state.scores[node] = _grow_shrink(score, compute, full, state, slide, node, state.graph[node])
         if patience > 0:
-            _slide(score, full, state, slide, node, noise, patience, mix(np.uint64(seed), node))
+            _slide(score, compute, full, state, slide, node, noise, patience, mix(np.uint64(seed), node))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from skdag._kernels.compile import inlined, kernel, subkernel
-from skdag._kernels.full_score import FullScore, cached_score
+from skdag._kernels.full_score import Compute, FullScore, cached_score
 from skdag._kernels.moves import (
     Chain,
     propose_adding,
@@ -67,13 +67,13 @@ def _propose(
 
 
 @inlined
-def _decide(full: FullScore, chain: Chain, threshold: float, first: int, second: int) -> None:
+def _decide(compute: Compute, full: FullScore, chain: Chain, threshold: float, first: int, second: int) -> None:
     """Accept the trial parent sets if they raise the log posterior by more than the threshold."""
     nodes, n_changed, rise = (first, second), 1 + (second >= 0), 0.0
     weights, scores = full.model.prior.child_weights, chain.gains[0]
     for side in range(n_changed):
         node, parents = nodes[side], chain.trial[side]
-        scores[side] = cached_score(full, node, parents)
+        scores[side] = cached_score(compute, full, node, parents)
         rise += scores[side] - chain.scores[node]
         rise += _count_children(chain.n_children, weights, chain.graph[node], -1)
         rise += _count_children(chain.n_children, weights, parents, 1)
@@ -109,7 +109,7 @@ def _is_due(chain: Chain, move: int, node: int, slot: int, key: np.uint64) -> bo
 @kernel
 def advance(
     quick: QuickScore,
-    full: FullScore,
+    compute: Compute, full: FullScore,
     chain: Chain,
     seed: int,
     first_turn: int,
@@ -131,7 +131,7 @@ def advance(
             if _is_due(chain, move, node, slot, key):
                 threshold, changed, second = _propose(quick, chain, move, node, slot, key)
                 if threshold < math.inf:
-                    _decide(full, chain, threshold, changed, second)
+                    _decide(compute, full, chain, threshold, changed, second)
         if node == len(chain.graph) - 1:
             for child in range(len(chain.graph)):
                 for index in range(chain.n_required[child], chain.graph[child, SIZE]):

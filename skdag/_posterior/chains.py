@@ -68,7 +68,7 @@ def run_chain(data: Dataset, target: Target, n_sweeps: int, state: ChainState) -
     stride = 1
     while turn < end:  # in strides short enough for Ctrl-C; they have no bearing on the result
         started, stop = time.perf_counter(), min(turn + stride, end)
-        advance(quick, full, chain, state.seed, turn, stop, visits)
+        advance(quick, *full, chain, state.seed, turn, stop, visits)
         turn, stride = stop, stride * 2 if time.perf_counter() - started < 0.1 else stride
     scores, votes = score_sets(full, nodes, graph)
     return ChainState(

@@ -46,7 +46,7 @@ def anneal(
     """Slide every node once at each level of noise. ``start`` is an optimum and a seed."""
     optimum, rng = start[0], np.random.default_rng(start[1])
     score = quick_score(data, space, *costs)
-    full = target and target.fits.full_score(data, space, score.work, target.prior)
+    full = target.fits.full_score(data, space, score.work, target.prior) if target else (None, None)
     state = Ordering(
         positions=np.full(data.n_variables, -np.inf),  # instruments precede all nodes
         graph=np.array(optimum.graph),
@@ -69,6 +69,6 @@ def anneal(
         state.positions[order] = np.arange(data.n_nodes)
         seed = int(rng.integers(2**62))
         for nodes in batches(rng.permutation(data.n_nodes), _NODES_PER_CALL):
-            improve(score, full, state, slide, nodes, float(noise), patience, seed)
+            improve(score, *full, state, slide, nodes, float(noise), patience, seed)
         order = np.argsort(state.positions[: data.n_nodes])
     return Optimum(order, state.graph, state.scores)

@@ -4,7 +4,7 @@ import numpy as np
 
 from skdag._kernels.cells import N_VARIANTS, CellWork, Rows
 from skdag._kernels.evidence import Prior, Votes
-from skdag._kernels.full_score import FullScore, Model, compute_score, score_families
+from skdag._kernels.full_score import Compute, FullScore, Model, compute_score, score_families
 from skdag._kernels.logit import LogitWork
 from skdag._kernels.quick_score import QuickScore
 from skdag._kernels.summary import EFFECTS, Fitter
@@ -17,6 +17,9 @@ _MAX_COLUMNS = 300  # of one node's parents
 _MAX_LOGIT_COST, _MIN_COEFFICIENTS, _MAX_COEFFICIENTS = 1e8, 40, 80
 _MAX_CACHED_PARENTS = 9
 DFC = 0.5
+
+
+Scorer = tuple[Compute, FullScore]
 
 
 class Cache:
@@ -63,7 +66,7 @@ class Fits:
         n_fits = min(1024 * len(data.codes), 2**20)
         self.fit_cache = Cache(n_fits, EFFECTS + 2 * _MAX_CACHED_PARENTS)
 
-    def full_score(self, data: Dataset, space: Space, work: GramWork, prior: Prior) -> FullScore:
+    def full_score(self, data: Dataset, space: Space, work: GramWork, prior: Prior) -> Scorer:
         """Return the score under a prior, with scratch space of its own."""
         max_levels, room = self.shares.shape[1], space.empty.shape[1]
         fitter = Fitter(
@@ -83,8 +86,8 @@ class Fits:
             votes=Votes(np.zeros((room, len(prior.radii))), np.zeros(N_VARIANTS + 1)),
         )
         prior_key = hash(b"".join(np.asarray(part).tobytes() for part in prior))
-        pointer = compute_score(model, 0, np.zeros(1, dtype=np.int64))
-        return FullScore(pointer, model, prior_key, self.score_cache.table)
+        compute = compute_score(model, 0, np.zeros(1, dtype=np.int64))
+        return compute, FullScore(model, prior_key, self.score_cache.table)
 
 
 def _excess_kurtosis(data: Dataset) -> np.ndarray:
@@ -95,9 +98,9 @@ def _excess_kurtosis(data: Dataset) -> np.ndarray:
     return np.maximum(np.einsum("ij,ij->i", squares, squares) / data.n_rows - 3, 0)
 
 
-def score_sets(score: FullScore, nodes: np.ndarray, sets: np.ndarray) -> tuple[np.ndarray, Votes]:
+def score_sets(scorer: Scorer, nodes: np.ndarray, sets: np.ndarray) -> tuple[np.ndarray, Votes]:
     """Return the score of each node with its parent set, and their summed votes."""
     scores = np.empty(len(nodes))
-    totals = Votes(np.zeros((1, len(score.model.prior.radii))), np.zeros(2 * (N_VARIANTS + 1)))
-    score_families(score, nodes, sets, scores, totals)
+    totals = Votes(np.zeros((1, len(scorer[1].model.prior.radii))), np.zeros(2 * (N_VARIANTS + 1)))
+    score_families(*scorer, nodes, sets, scores, totals)
     return scores, totals
