@@ -30,8 +30,7 @@ def find_copies(
             continue
         first, second = table.numbers[[kept, other]]
         is_shared = ~np.isnan(first + second)
-        # A column that fills many gaps of the other is no copy of it.
-        if is_shared.sum() < table.n_observed[other] / 2:
+        if is_shared.sum() < table.n_observed[[kept, other]].min() / 2:
             continue
         first, second = first[is_shared], second[is_shared]
         # Identical instruments are one regressor, whether by linkage or by chance.

@@ -172,7 +172,9 @@ class TableEncoder:
         numbers = np.empty((len(self._names), len(values)))
         numbers[self._coding.columns] = self._coding.decode(np.asarray(values, dtype=np.float64).T)
         self._selection.fill_in(numbers, rng)
-        numbers[self._is_instrument] = numbers[self._is_instrument].round(10) + 0.0  # whole dosages
+        dosages = numbers[self._is_instrument]
+        whole = np.floor(dosages + 0.5)
+        numbers[self._is_instrument] = np.where(np.abs(dosages - whole) < 1e-12, whole, dosages)
         restored = {
             column: _restore(numbers[column], self._labels.get(column), dtype)
             for column, dtype in self._dtypes.items()

@@ -5,8 +5,8 @@ import re
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from difflib import get_close_matches
-from pathlib import Path
 
+_LIBRARIES = re.compile(r"(skdag|sklearn|joblib)\.")
 _KEEP_NAMES = (
     'To keep the names, call set_output(transform="pandas") on the pipeline, and give a '
     "ColumnTransformer verbose_feature_names_out=False."
@@ -50,8 +50,7 @@ def abridged(phrases: Sequence[str], separator: str, limit: int = 50) -> str:
 
 def warn(message: str) -> None:
     """Warn about the user's table, at the line that called the estimator."""
-    package = str(Path(__file__).parents[1])
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(package):
+    while frame is not None and _LIBRARIES.match(frame.f_globals.get("__name__", "")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, UserWarning, stacklevel=level)

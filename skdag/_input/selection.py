@@ -68,7 +68,8 @@ class Selection:
         faults = kinds.find_uninformative(table, is_categorical)
         every = np.arange(len(table.names))
         is_gene, is_named = np.isin(every, [gene for gene, _ in pairs]), np.isin(every, list(named))
-        ranked = np.lexsort((~is_named, ~is_gene, ~is_instrument))
+        is_mostly_missing = 2 * table.n_observed < table.numbers.shape[1]
+        ranked = np.lexsort((is_mostly_missing, ~is_named, ~is_gene, ~is_instrument))
         ranked = ranked[~np.isin(ranked, list(faults))]
         for column in ranked[is_categorical[ranked]]:
             limits.check_levels(

@@ -22,6 +22,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _INTERVAL = re.compile(r"[(\[].+, .+[)\]]")
+_INVISIBLE = str.maketrans("", "", "\0\u200b\ufeff")
 _GAPS = {"?", ".", "-", "--", "na", "n/a", "n.a.", "nan", "<na>", "null", "missing", "#n/a"}
 
 
@@ -31,7 +32,7 @@ def spelling(label: object) -> str:
         label = label.decode(errors="replace")
     elif isinstance(label, Real) and not isinstance(label, bool) and float(label).is_integer():
         label = int(float(label)) if isinstance(label, float | np.floating) else label
-    return " ".join(unicodedata.normalize("NFC", str(label)).split())
+    return " ".join(unicodedata.normalize("NFC", str(label)).translate(_INVISIBLE).split())
 
 
 def check_labels(name: Hashable, spellings: Sequence[str], counts: np.ndarray) -> None:
