@@ -15,7 +15,7 @@ from skdag._kernels.random import mix, uniform
 
 UNDIRECTED = -1
 MAX_ENUMERATED = 10  # starting edges
-_NEGLIGIBLE = 1e-7  # a difference of probabilities
+_TIE = 1e-7  # probabilities this close differ only by rounding
 
 
 class Component(NamedTuple):
@@ -80,10 +80,8 @@ def _local_posterior(graph: Component, scorer: Scorer, heads: np.ndarray, edge: 
 
 
 @subkernel
-def _closes_cycle(
-    graph: Component, heads: np.ndarray, edge: int, side: int, scratch: np.ndarray
-) -> bool:
-    """Tell whether an undirected edge would close a cycle by pointing to one of its ends."""
+def _direct(graph: Component, heads: np.ndarray, edge: int, side: int, scratch: np.ndarray) -> None:
+    """Point an edge to one of its ends or, if that would close a cycle, to the other."""
     head, tail = graph.ends[edge, side], graph.ends[edge, 1 - side]
     ancestors, seen = scratch[0], scratch[1]
     ancestors[0], size, position = tail, 1, 0
@@ -96,16 +94,9 @@ def _closes_cycle(
                 if not seen[parent]:
                     seen[parent], ancestors[size] = 1, parent
                     size += 1
-    found = seen[head] == 1
+    heads[edge] = tail if seen[head] else head
     for position in range(size):
         seen[ancestors[position]] = 0
-    return found
-
-
-@subkernel
-def _direct(graph: Component, heads: np.ndarray, edge: int, side: int, scratch: np.ndarray) -> None:
-    """Point an edge to one of its ends or, if that would close a cycle, to the other."""
-    heads[edge] = graph.ends[edge, side ^ _closes_cycle(graph, heads, edge, side, scratch)]
 
 
 @subkernel
@@ -144,7 +135,7 @@ def _direct_outward(
         for index in range(graph.edge_starts[node], graph.edge_starts[node + 1]):
             edge = graph.edges[index]
             if heads[edge] == UNDIRECTED:
-                tie_break = _NEGLIGIBLE * (uniform(key, edge) - 0.5)
+                tie_break = _TIE * (uniform(key, edge) - 0.5)
                 side = int(_local_posterior(graph, scorer, heads, edge) > 0.5 + tie_break)
                 _direct(graph, heads, edge, side, scratch)
             neighbour = _other_end(graph, edge, node)
@@ -187,18 +178,16 @@ def resample(
 ) -> None:
     """Redraw each free edge's direction given all others, in a range of numbered Gibbs sweeps.
 
-    Each time, add the probability that the edge points to its second end to ``forward``.
+    ``forward`` counts for each edge the sweeps that leave it pointing to its second end.
     """
     for sweep in range(*sweeps):
         for edge in range(len(heads)):
-            side = int(heads[edge] == graph.ends[edge, 1])
-            probability = float(side)
             if graph.known_heads[edge] == UNDIRECTED:
-                heads[edge] = UNDIRECTED
-                local = _local_posterior(graph, scorer, heads, edge)
-                is_in_doubt = abs(local - side) > _NEGLIGIBLE
-                if is_in_doubt and not _closes_cycle(graph, heads, edge, 1 - side, scratch):
-                    probability = local
-                    side = int(uniform(seed, sweep * len(heads) + edge) < probability)
-                heads[edge] = graph.ends[edge, side]
-            forward[edge] += probability
+                head, heads[edge] = heads[edge], UNDIRECTED
+                draw = uniform(seed, sweep * len(heads) + edge)
+                side = int(draw < _local_posterior(graph, scorer, heads, edge))
+                if graph.ends[edge, side] == head:
+                    heads[edge] = head
+                else:
+                    _direct(graph, heads, edge, side, scratch)
+            forward[edge] += heads[edge] == graph.ends[edge, 1]

@@ -18,7 +18,9 @@ from skdag.independence._wilks import WilksTest
 MAX_PERMUTATION_COST = 20_000  # rows times the widths of both residuals
 _MAX_BATCH = 2048
 _DOUBT = 1e-6  # the chance, at each look, that stopping early gives the wrong decision
-_LEAST_VARIANCE = 1e-8  # of a level's indicator, and of a residual that is more than rounding
+_LEAST_VARIANCE = 1e-8  # of a residual that is more than rounding
+# Without a floor, one surprise among rows fitted as nearly certain outweighs all other rows.
+_LEAST_LEVEL_VARIANCE = 0.01
 
 
 class PermutationTest(LogitTest):
@@ -156,7 +158,7 @@ def _pearson_residuals(data: Dataset, variable: int, given: Sequence[int]) -> np
     fit = fit_multinomial(data, variable, given)
     fitted = np.exp(fit.log_probabilities(data.block(*given))).T
     observed = data.column(variable) == np.arange(len(fitted))[:, None]
-    return (observed - fitted) / np.sqrt(np.maximum(fitted * (1 - fitted), _LEAST_VARIANCE))
+    return (observed - fitted) / np.sqrt(np.maximum(fitted * (1 - fitted), _LEAST_LEVEL_VARIANCE))
 
 
 def _leverage(basis: np.ndarray) -> float:

@@ -12,10 +12,17 @@ from skdag.data import Dataset
 from skdag.neighborhood._base import NeighborhoodSelector
 from skdag.neighborhood._regressions import LeastSquares, MultinomialLasso, PenalizedRegression
 
+MAX_LOGIT_CELLS = 50_000  # rows times levels
 _PATIENCE = 15  # a path ends once it holds this many more variables than its best model
 _PATH_TOLERANCE = 3e-3  # on the gradient, as a share of the penalty
 _FINAL_TOLERANCE = 1e-6
 _NEGLIGIBLE = 1e-6  # a covariance that only rounding or an unfinished fit leaves
+_PROHIBITIVE = 10.0  # a penalty that no covariance of standardised columns reaches
+
+# Penalties, as shares of the one at which the first variable enters.
+_LASSO_PATH = np.geomspace(1, 1e-3, 100)
+_LOGIT_PATH = np.geomspace(1, 1e-2, 30)
+_LOG_PATH = np.geomspace(1, 1e-1, 100)
 
 
 class LassoSelector(NeighborhoodSelector):
@@ -34,6 +41,11 @@ class LassoSelector(NeighborhoodSelector):
         Whether a pair needs to be selected by either of its nodes, or by both.
     gamma : float, default=0.25
         From 0 to 1. Larger values select fewer neighbours, and 0 gives the plain BIC.
+
+    Notes
+    -----
+    Where a node's levels times the rows exceed 50,000, its indicators get a linear regression
+    instead of the logit.
 
     Examples
     --------
@@ -54,18 +66,19 @@ class LassoSelector(NeighborhoodSelector):
     def select(self, data: Dataset, node: int, given: Sequence[int]) -> list[int]:
         """Return the nodes that the lasso adds to an unpenalised fit on ``given``."""
         _check_parameters(self.lam, self.rule, self.gamma)
-        if data.is_categorical(node):
-            regression, n_steps = _start(MultinomialLasso(data, node, given)), 30
+        if 0 < data.n_rows * data.n_levels[node] <= MAX_LOGIT_CELLS:
+            regression, path = _start(MultinomialLasso(data, node, given)), _LOGIT_PATH
         else:
-            regression, n_steps = _start(LeastSquares(data, node, given)), 100
+            regression, path = _start(LeastSquares(data, node, given)), _LASSO_PATH
         largest = regression.entry_penalty()
         if largest < _NEGLIGIBLE:
             return []
         if not isinstance(self.lam, str):
             return _fit_at(regression, largest, self.lam, lambda k: 0.0).nodes
         cost = math.log(data.n_rows) + 2 * self.gamma * math.log(_n_columns(regression))
-        penalties = np.geomspace(largest, largest / 100, n_steps)
-        return _best_on_path(regression, penalties, lambda k: cost * k * regression.width).nodes
+        return _best_on_path(
+            regression, largest * path, lambda k: cost * k * regression.width
+        ).nodes
 
 
 class LogPenaltySelector(NeighborhoodSelector):
@@ -116,8 +129,7 @@ class LogPenaltySelector(NeighborhoodSelector):
         regressions = (_start(LeastSquares(data, node, given, tau)) for tau in taus)
         if not isinstance(self.lam, str):
             return min(_fit_at(each, largest, self.lam, cost) for each in regressions).nodes
-        penalties = np.geomspace(largest, largest / 10, 100)
-        return min(_best_on_path(each, penalties, cost) for each in regressions).nodes
+        return min(_best_on_path(each, largest * _LOG_PATH, cost) for each in regressions).nodes
 
     def _size_cost(self, n: int, m: int, width: int) -> Callable[[int], float]:
         gamma = self.gamma
@@ -145,8 +157,8 @@ def _check_parameters(lam: float | str, rule: str, gamma: float) -> None:
 
 
 def _start(regression: PenalizedRegression) -> PenalizedRegression:
-    """Fit the unpenalised variables, under a penalty that no correlation reaches."""
-    regression.solve(10.0, _NEGLIGIBLE / 100)
+    """Fit the unpenalised variables alone."""
+    regression.solve(_PROHIBITIVE, _NEGLIGIBLE / 100)
     return regression
 
 
@@ -176,8 +188,8 @@ def _fit_at(
     regression: PenalizedRegression, largest: float, lam: float, cost: Callable[[int], float]
 ) -> _Model:
     """Return the model at one penalty, approached gradually so that strong variables come first."""
-    lam = float(min(lam, 10.0))
-    for earlier in np.geomspace(largest, largest / 1000, 60).tolist():
+    lam = float(np.clip(lam, _NEGLIGIBLE, _PROHIBITIVE))
+    for earlier in (largest * _LASSO_PATH[::2]).tolist():
         if earlier > lam:
             regression.solve(earlier, earlier * _PATH_TOLERANCE)
     deviance = regression.solve(lam, _FINAL_TOLERANCE)

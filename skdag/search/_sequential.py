@@ -19,9 +19,12 @@ from skdag.data import Dataset
 from skdag.search._base import Problem, Search, Structure
 from skdag.search._skeleton import apply_constraints, find_skeleton
 
-MAX_GRAPHS = 1024  # completed for each component
-N_SWEEPS = 2048  # of the Gibbs sampler
-_EDGES_PER_CALL = 50_000
+# The graphs completed for a component, and its Gibbs sweeps, are as many as visit about
+# _EDGE_VISITS edges, within these bounds.
+_GRAPH_BOUNDS = (64, 1024)
+_SWEEP_BOUNDS = (256, 8192)
+_EDGE_VISITS = 400_000
+_EDGES_PER_CALL = 20_000
 
 Score = tuple[float, float]
 
@@ -129,7 +132,8 @@ def _orient(data: Dataset, score: Score, seed: np.uint64, component: Component) 
     n_edges, scorer = len(component.ends), _scorer(data, score, component)
     scratch = np.zeros((4, len(component.variables)), dtype=np.int64)
     per_call = math.ceil(_EDGES_PER_CALL / n_edges)
-    n_graphs = min(MAX_GRAPHS, 16 << n_edges)  # a tiny component has few orientations to find
+    n_graphs = int(np.clip(_EDGE_VISITS // n_edges, *_GRAPH_BOUNDS))
+    n_sweeps = int(np.clip(_EDGE_VISITS // n_edges, *_SWEEP_BOUNDS))
 
     graphs = {}
     for numbers in batches(range(n_graphs), per_call):
@@ -138,13 +142,13 @@ def _orient(data: Dataset, score: Score, seed: np.uint64, component: Component) 
         graphs.update(zip(map(bytes, heads == component.ends[:, 1]), scores, strict=True))
 
     # Each graph gets its share of the sweeps, to within one.
-    limits = np.rint(np.cumsum([0, *softmax(list(graphs.values()))]) * N_SWEEPS).astype(int)
+    limits = np.rint(np.cumsum([0, *softmax(list(graphs.values()))]) * n_sweeps).astype(int)
     forward = np.zeros(n_edges)
     for sides, sweeps in zip(graphs, pairwise(limits.tolist()), strict=True):
         heads = np.where(np.frombuffer(sides, dtype=bool), *component.ends.T[::-1])
         for run in batches(range(*sweeps), per_call):
             resample(component, scorer, heads, ~seed, (run[0], run[-1] + 1), forward, scratch)
-    return forward / N_SWEEPS
+    return forward / n_sweeps
 
 
 def _scorer(data: Dataset, score: Score, component: Component) -> Scorer:
