@@ -13,6 +13,7 @@ from pygraphviz import AGraph
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from skdag import SurrogateInterventionDAG
 from skdag._plot import PlotMixin
 from skdag._plot.diagram import MAX_NODES, SIGN_COLORS
 from skdag.datasets import make_eqtl_dag
@@ -144,6 +145,16 @@ def test_edges_show_probability_sign_and_settled_direction(model):
     assert pointed_at == ["b", "d"]
 
 
+def test_layered_edges_go_around_other_nodes():
+    model = random_graph(50, 80)
+    nodes, edges, _ = parts(model.plot())
+    outlines = dict(zip(model.nodes_, nodes.get_paths(), strict=True))
+    for edge, path in zip(model.edges_.itertuples(), edges.get_paths(), strict=True):
+        points = np.concatenate([curve(np.linspace(0, 1, 30)) for curve, _ in path.iter_bezier()])
+        crossed = {name for name, shape in outlines.items() if shape.contains_points(points).any()}
+        assert crossed <= {edge.source, edge.target}
+
+
 def test_shape_shows_kind_and_the_legend_holds_only_what_is_drawn(model):
     display = model.plot()
     corners = [len(path.vertices) - 1 for path in parts(display)[0].get_paths()]
@@ -185,6 +196,12 @@ def test_effects_colour_nodes_around_zero(model, container):
     assert "no estimate" in legend_texts(display)
 
 
+def test_a_node_with_an_effect_for_each_level_takes_the_largest(model):
+    display = model.plot(effects=pd.Series([0.1, -3.0, 1.0], index=["d", "d", "d"]))
+    assert display.colorbar_.vmax == 3
+    assert parts(display)[0].get_facecolor()[3, :3].argmax() == 2
+
+
 def test_names_stay_text_in_matplotlib():
     model = chain(AWKWARD_NAMES)
     graph = model.plot(effects=pd.Series({7: 1.0}, name="$x_{$"))
@@ -194,6 +211,16 @@ def test_names_stay_text_in_matplotlib():
     for texts in (graph.labels_.values(), heat_map.ax_.get_xticklabels()):
         assert [text.get_text() for text in texts] == [str(name) for name in AWKWARD_NAMES]
         assert not any(text.get_parse_math() for text in texts)
+
+
+def test_an_estimator_draws_what_it_fitted():
+    data = make_eqtl_dag(n_nodes=8, instrumented_share=0.5, random_state=0)
+    model = SurrogateInterventionDAG(data.instruments).fit(data.frame)
+    display = model.plot(instruments=True)
+    assert set(display.labels_) == set(data.frame)
+    assert len(parts(display)[2].get_paths()) == model.edges_.directed.sum() + 4
+    drawn = AGraph(string=model.to_dot()).edges()
+    assert set(map(tuple, drawn)) == set(zip(model.edges_.source, model.edges_.target, strict=True))
 
 
 def test_names_stay_text_in_dot():

@@ -94,7 +94,8 @@ class Diagram:
             effects = effects["effect"]
         series = pd.Series(effects, dtype=float)
         check_names(series.index, self.known, "effects")
-        finite = series[np.isfinite(series)].to_dict()
+        # A categorical node can have an effect for each level. The largest comes last, and stays.
+        finite = series[np.isfinite(series)].sort_values(key=abs).to_dict()
         nodes = [replace(node, effect=finite.get(node.name, np.nan)) for node in self.nodes]
         name = "effect" if series.name is None else str(series.name)
         return replace(self, nodes=nodes, effect_name=name)

@@ -62,7 +62,7 @@ def _in_layers(diagram: Diagram, sizes: np.ndarray) -> list[Layout]:
 
 def _in_a_disc(diagram: Diagram, sizes: np.ndarray) -> Layout:
     """Put neighbours close together, at an even density that leaves no outliers to waste room."""
-    springs = _shapes(diagram, sizes, 0, mode="sgd", start=1, pack=4, splines="none")
+    springs = _shapes(diagram, sizes, 0, mode="sgd", maxiter=10, start=1, pack=4, splines="none")
     springs.layout("neato")
     offsets = _centres(springs)
     offsets -= np.median(offsets, axis=0)
@@ -75,7 +75,9 @@ def _in_a_disc(diagram: Diagram, sizes: np.ndarray) -> Layout:
     for node, radius, angle in zip(graph.nodes(), radii, angles, strict=True):
         node.attr["pos"] = f"{radius * np.cos(angle)},{radius * np.sin(angle)}"
     layout = _run(graph, "nop")  # moves nodes only to undo overlaps
-    return replace(layout, opacity=float(np.clip(500 / len(diagram.edges), 0.3, 0.7)))
+    # The more of the page the edges would cover, the fainter they are, so the nodes stay in front.
+    ink = sum(np.hypot(*(curve[-1] - curve[0])) for curve in layout.curves) / layout.size.prod()
+    return replace(layout, opacity=float(np.clip(0.09 / ink, 0.1, 0.7)))
 
 
 def _add_isolated(

@@ -45,6 +45,7 @@ class PlotMixin:
         effects : Series, dict or DataFrame, default=None
             A number for each node, by which it is coloured. Of a DataFrame indexed by node, as
             :func:`~skdag.effects.survival_effects` returns, the ``effect`` column is used.
+            A node with several numbers takes the largest in size.
         labels : list of nodes, default=None
             Name only these nodes and shrink the rest to dots. None names all.
         instruments : bool, default=False
