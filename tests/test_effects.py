@@ -290,7 +290,8 @@ def test_concordance_matches_a_count_over_pairs():
         rng.integers(3, size=60),
         rng.integers(9, size=60) * 1.0,
     )
-    events, order = rng.random(60) < 0.6, np.lexsort([-times, strata])
+    events = rng.random(60) < 0.6
+    order = np.lexsort([events, -times, strata])
     scores = [
         (1 + np.sign(risks[i] - risks[j])) / 2
         for i, j in permutations(range(60), 2)

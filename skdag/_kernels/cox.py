@@ -18,7 +18,7 @@ TOLERANCE = 1e-9
 
 
 class FollowUp(NamedTuple):
-    """Rows sorted by stratum, and within it from the latest time to the earliest."""
+    """Rows sorted by stratum, then from the latest time to the earliest, then deaths last."""
 
     times: np.ndarray
     events: np.ndarray
@@ -136,24 +136,48 @@ def fit_cox(work: CoxWork, design: np.ndarray, follow_up: FollowUp) -> bool:
     return False
 
 
+@subkernel
+def _insert(tree: np.ndarray, rank: int) -> None:
+    """Add one rank to a Fenwick tree of counts."""
+    while rank < len(tree):
+        tree[rank] += 1
+        rank |= rank + 1
+
+
+@subkernel
+def _count_below(tree: np.ndarray, rank: int) -> int:
+    total = 0
+    while rank > 0:
+        total += tree[rank - 1]
+        rank &= rank - 1
+    return total
+
+
 @kernel
+def _concordance(ranks: np.ndarray, follow_up: FollowUp, tree: np.ndarray) -> float:
+    times, events, strata = follow_up.times, follow_up.events, follow_up.strata
+    n_concordant = n_pairs = 0.0
+    start = n_inserted = 0
+    for row in range(len(ranks)):
+        if strata[row] != strata[start]:
+            start = row
+        if not events[row]:
+            continue
+        # Insert the rows that outlive this one, and the earlier strata, which all rank lower.
+        while n_inserted < start or times[n_inserted] > times[row] or not events[n_inserted]:
+            _insert(tree, ranks[n_inserted])
+            n_inserted += 1
+        n_concordant += (_count_below(tree, ranks[row]) + _count_below(tree, ranks[row] + 1)) / 2
+        n_concordant -= start
+        n_pairs += n_inserted - start
+    return n_concordant / n_pairs
+
+
 def concordance(risks: np.ndarray, follow_up: FollowUp) -> float:
     """Return the share of comparable pairs whose riskier row fails first; NaN if there are none.
 
     A death is comparable with each row of its stratum that is known to outlive it.
     """
-    times, events, strata = follow_up.times, follow_up.events, follow_up.strata
-    n_concordant = n_pairs = 0.0
-    start = 0
-    for row in range(len(risks)):
-        if strata[row] != strata[start]:
-            start = row
-        if not events[row]:
-            continue
-        for other in range(start, len(risks)):
-            if strata[other] != strata[row] or times[other] < times[row]:
-                break
-            if times[other] > times[row] or not events[other]:
-                n_pairs += 1
-                n_concordant += (risks[row] > risks[other]) + 0.5 * (risks[row] == risks[other])
-    return n_concordant / n_pairs
+    # Complex numbers sort by their real part first.
+    ranks = np.unique(follow_up.strata + 1j * risks, return_inverse=True)[1]
+    return _concordance(ranks, follow_up, np.zeros(len(ranks), dtype=np.int64))

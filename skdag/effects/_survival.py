@@ -141,7 +141,7 @@ def _read_follow_up(
     keys = read_table(strata, range(strata.shape[1])).numbers
     known = complete_rows(np.vstack([times, events, keys]))
     check_rows(len(known))
-    order = known[np.lexsort([-times[known], *keys[:, known]])]
+    order = known[np.lexsort([events[known], -times[known], *keys[:, known]])]
     stratum = np.cumsum(np.diff(keys[:, order], prepend=np.nan).any(axis=0))
     return order, FollowUp(times[order], events[order] == 1, stratum)
 
