@@ -24,7 +24,7 @@ _OPTIONS = {
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep its machine code on disk."""
-    return _cached(njit(**_OPTIONS, _nrt=True, no_cfunc_wrapper=True)(function))
+    return _cached(njit(**_OPTIONS, _nrt=False, no_cfunc_wrapper=True)(function))
 
 
 def subkernel(function: Function) -> Function:

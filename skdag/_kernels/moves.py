@@ -29,9 +29,8 @@ class Chain(NamedTuple):
     n_children: np.ndarray
     n_required: np.ndarray
     candidates: Lists
-    slot_gains: np.ndarray  # the quick gain of adding each slot's arrow
-    is_stale: np.ndarray  # by node: whether those gains are out of date
-    is_lively: np.ndarray  # by slot: whether a move of it was ever accepted
+    slot_gains: np.ndarray  # the quick gain of adding each slot's arrow; NaN if out of date
+    lively_moves: np.ndarray  # by slot: a bit for each kind of move that was ever accepted
     trial: np.ndarray  # four parent sets
     gains: np.ndarray  # a row for each of them
     movable: np.ndarray
@@ -48,9 +47,9 @@ def _closes_cycle(chain: Chain, parent: int, node: int) -> bool:
 
 @subkernel
 def propose_adding(chain: Chain, node: int, slot: int, log_draw: float) -> float:
-    """Add a slot's arrow, whose quick gain is above ``log_draw``."""
+    """Add a slot's arrow."""
     parent = chain.candidates.items[slot]
-    if _closes_cycle(chain, parent, node):
+    if chain.slot_gains[slot] <= log_draw or _closes_cycle(chain, parent, node):
         return math.inf
     assign(chain.trial[0], chain.graph[node])
     insert(chain.trial[0], chain.n_required[node], parent)

@@ -17,8 +17,6 @@ from skdag._kernels.parents import SIZE, assign, find, index_of
 from skdag._kernels.quick_score import QuickScore, gains_if_added
 from skdag._kernels.random import mix, uniform
 
-# The chance of trying a move in a sweep. It is below 1, or sure moves would fall into a rhythm.
-_LIVELY, _QUIET = 0.8, 0.2
 _SWAP, _TOGGLE, _DEAL = range(3)
 
 
@@ -36,15 +34,12 @@ def _count_children(
     return total
 
 
-@subkernel
+@inlined
 def _commit(chain: Chain, node: int, parents: np.ndarray, score: float) -> None:
-    for side in range(2):
-        held, other = (parents, chain.graph[node]) if side else (chain.graph[node], parents)
-        for index in range(chain.n_required[node], held[SIZE]):
-            if index_of(other, held[index]) < 0:
-                chain.is_lively[find(chain.candidates, node, held[index])] = True
     assign(chain.graph[node], parents)
-    chain.scores[node], chain.is_stale[node] = score, True
+    chain.scores[node] = score
+    for slot in range(chain.candidates.starts[node], chain.candidates.starts[node + 1]):
+        chain.slot_gains[slot] = math.nan
 
 
 @inlined
@@ -52,22 +47,42 @@ def _propose(
     quick: QuickScore, chain: Chain, move: int, node: int, slot: int, key: np.uint64
 ) -> tuple[float, int, int]:
     """Return a move's threshold and the nodes that it changes; the second may be -1."""
-    if move == _SWAP:
-        return propose_swapping(quick, chain, node, key), node, -1
+    threshold, first, second = math.inf, node, -1
     other = chain.candidates.items[slot]
-    if move == _DEAL:
-        source, target = (other, node) if index_of(chain.graph[node], other) >= 0 else (node, other)
-        return propose_dealing(quick, chain, source, target, key), source, target
-    log_draw = math.log(uniform(key, 0))
-    if index_of(chain.graph[node], other) >= 0:
-        return propose_dropping(quick, chain, node, slot, log_draw), node, -1
-    if log_draw < chain.slot_gains[slot]:
-        return propose_adding(chain, node, slot, log_draw), node, -1
-    return math.inf, node, -1
+    is_held = index_of(chain.graph[node], other) >= 0
+    if move == _SWAP:
+        threshold = propose_swapping(quick, chain, node, key)
+    elif move == _TOGGLE and is_held:
+        threshold = propose_dropping(quick, chain, node, slot, math.log(uniform(key, 0)))
+    elif move == _TOGGLE:
+        if math.isnan(chain.slot_gains[slot]):
+            _update_gains(quick, chain, node, slot, slot + 1)
+        if chain.slot_gains[slot] > _log_bound(uniform(key, 0)):
+            threshold = propose_adding(chain, node, slot, math.log(uniform(key, 0)))
+    elif is_held or (other < len(chain.graph) and index_of(chain.graph[other], node) >= 0):
+        # A pair is dealt from the slot of its lower node, whichever way its arrow points.
+        if node < other < len(chain.graph) or (other < node and find(chain.candidates, other, node) < 0):
+            first, second = (other, node) if is_held else (node, other)
+            threshold = propose_dealing(quick, chain, first, second, key)
+    return threshold, first, second
+
+
+@subkernel
+def _log_bound(draw: float) -> float:
+    """Return a lower bound on ``log(draw)`` that is quick to compute."""
+    return 4 - 4 / math.sqrt(math.sqrt(draw))
 
 
 @inlined
-def _decide(compute: Compute, full: FullScore, chain: Chain, threshold: float, first: int, second: int) -> None:
+def _update_gains(quick: QuickScore, chain: Chain, node: int, first: int, stop: int) -> None:
+    others, gains = chain.candidates.items[first:stop], chain.slot_gains[first:stop]
+    gains_if_added(quick, node, chain.graph[node], others, gains)
+
+
+@inlined
+def _decide(
+    compute: Compute, full: FullScore, chain: Chain, threshold: float, first: int, second: int
+) -> bool:
     """Accept the trial parent sets if they raise the log posterior by more than the threshold."""
     nodes, n_changed, rise = (first, second), 1 + (second >= 0), 0.0
     weights, scores = full.model.prior.child_weights, chain.gains[0]
@@ -83,55 +98,43 @@ def _decide(compute: Compute, full: FullScore, chain: Chain, threshold: float, f
         else:
             _count_children(chain.n_children, weights, chain.trial[side], -1)
             _count_children(chain.n_children, weights, chain.graph[nodes[side]], 1)
-
-
-@subkernel
-def _is_due(chain: Chain, move: int, node: int, slot: int, key: np.uint64) -> bool:
-    """Tell, at little cost, whether a move is worth proposing now."""
-    draw = uniform(key, -2)
-    if move == _SWAP:
-        return draw < _QUIET
-    other = chain.candidates.items[slot]
-    is_held = index_of(chain.graph[node], other) >= 0
-    if move == _TOGGLE:
-        gain = chain.slot_gains[slot]
-        if not is_held and gain < 0 and uniform(key, 0) * (1 - gain) ** 3 > 27 / math.e**2:
-            return False  # a bound on exp(gain) refuses it without a logarithm
-        return draw < (_LIVELY if chain.is_lively[slot] else _QUIET)
-    # A pair is dealt from the slot of its lower node, whichever way its arrow points.
-    if other >= len(chain.graph) or not (is_held or index_of(chain.graph[other], node) >= 0):
-        return False
-    if other < node and find(chain.candidates, other, node) >= 0:
-        return False
-    return draw < (_LIVELY if chain.is_lively[slot] else _QUIET)
+    return rise > threshold
 
 
 @kernel
 def advance(
     quick: QuickScore,
-    compute: Compute, full: FullScore,
+    compute: Compute,
+    full: FullScore,
     chain: Chain,
     seed: int,
-    first_turn: int,
-    last_turn: int,
+    thoroughness: float,
+    turns: tuple[int, int],
     visits: np.ndarray,
 ) -> None:
-    """Give the nodes turns, round and round. After each sweep, count the slots that are held."""
+    """Give the nodes turns, round and round. After each sweep, count the slots that are held.
+
+    Most moves are never accepted. So a turn tries all of a node's moves only with the chance
+    ``thoroughness``, and otherwise those that have been accepted before.
+    """
     starts, items = chain.candidates
-    for turn in range(first_turn, last_turn):
+    for turn in range(turns[0], turns[1]):
         node, turn_key = turn % len(chain.graph), mix(np.uint64(seed), turn)
         first, stop = starts[node], starts[node + 1]
-        for step in range(2 * first - 1, 2 * stop):  # one swap, then two moves for each slot
-            slot, move = step >> 1, (_TOGGLE + (step & 1) if step >= 2 * first else _SWAP)
-            if chain.is_stale[node]:
-                gains = chain.slot_gains[first:stop]
-                gains_if_added(quick, node, chain.graph[node], items[first:stop], gains)
-                chain.is_stale[node] = False
-            key = mix(turn_key, 2 * items[slot] + move if move != _SWAP else 0)
-            if _is_due(chain, move, node, slot, key):
-                threshold, changed, second = _propose(quick, chain, move, node, slot, key)
-                if threshold < math.inf:
-                    _decide(compute, full, chain, threshold, changed, second)
+        is_thorough = first < stop and uniform(turn_key, -2) < thoroughness
+        if is_thorough:
+            _update_gains(quick, chain, node, first, stop)
+        for slot in range(first, stop):
+            moves = chain.lively_moves[slot]
+            if is_thorough:
+                moves = 1 << _TOGGLE | 1 << _DEAL | (slot == first) << _SWAP
+            for move in range(3 if moves else 0):
+                key = mix(turn_key, 3 * items[slot] + move)
+                if moves >> move & 1 and key >> np.uint64(61):  # rest 1 in 8, to avoid a rhythm
+                    threshold, changed, second = _propose(quick, chain, move, node, slot, key)
+                    if threshold < math.inf:
+                        accepted = _decide(compute, full, chain, threshold, changed, second)
+                        chain.lively_moves[slot] |= accepted << move
         if node == len(chain.graph) - 1:
             for child in range(len(chain.graph)):
                 for index in range(chain.n_required[child], chain.graph[child, SIZE]):

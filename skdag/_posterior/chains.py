@@ -55,9 +55,8 @@ def run_chain(data: Dataset, target: Target, n_sweeps: int, state: ChainState) -
         n_children=np.bincount(parents[parents < data.n_nodes], minlength=data.n_nodes),
         n_required=space.n_required(),
         candidates=space.candidates(),
-        slot_gains=np.zeros(n_slots),
-        is_stale=np.ones(data.n_nodes, dtype=bool),
-        is_lively=np.zeros(n_slots, bool) if state.is_lively is None else np.array(state.is_lively),
+        slot_gains=np.full(n_slots, np.nan),
+        lively_moves=np.zeros(n_slots, np.uint8) if state.is_lively is None else np.array(state.is_lively),
         trial=np.zeros((4, room), dtype=np.int64),
         gains=np.zeros((4, np.diff(space.choices.indptr).max() + 2 * room)),
         movable=np.zeros(2 * room, dtype=np.int64),
@@ -65,17 +64,18 @@ def run_chain(data: Dataset, target: Target, n_sweeps: int, state: ChainState) -
     )
     visits = np.zeros(n_slots, dtype=np.int64)
     turn, end = state.n_sweeps * data.n_nodes, (state.n_sweeps + n_sweeps) * data.n_nodes
-    stride = 1
+    stride = 4
     while turn < end:  # in strides short enough for Ctrl-C; they have no bearing on the result
         started, stop = time.perf_counter(), min(turn + stride, end)
-        advance(quick, *full, chain, state.seed, turn, stop, visits)
-        turn, stride = stop, stride * 2 if time.perf_counter() - started < 0.1 else stride
+        advance(quick, *full, chain, state.seed, THOROUGH[n_sweeps > 40], (turn, stop), visits)
+        turn, stride = stop, stride * 4 if time.perf_counter() - started < 0.05 else stride
     scores, votes = score_sets(full, nodes, graph)
     return ChainState(
-        graph, state.seed, state.n_sweeps + n_sweeps, chain.is_lively, visits, scores, votes
+        graph, state.seed, state.n_sweeps + n_sweeps, chain.lively_moves, visits, scores, votes
     )
 
 MARGIN = 1.0
+THOROUGH = [0.3, 0.1]
 
 def _writable(part):
     return np.array(part) if isinstance(part, np.ndarray) else part

@@ -19,43 +19,27 @@ PATIENCE = 200.0  # the loss in score at which a slide gives up
 _NODES_PER_CALL = 50
 
 
-@dataclass(frozen=True)
-class Optimum:
-    """An order of the nodes, and the graph that it gives."""
-
-    order: np.ndarray
-    graph: np.ndarray
-    scores: np.ndarray
-
-
-def first_optimum(space: Space, rng: np.random.Generator) -> Optimum:
-    """Return an order that respects the required arrows, and no other arrow yet."""
-    shuffled = rng.permutation(space.n_nodes)
-    order = shuffled[topological_order(to_dag(space.empty)[shuffled][:, shuffled])]
-    return Optimum(order, space.empty, np.zeros(space.n_nodes))
-
-
 def anneal(
     data: Dataset,
     space: Space,
     costs: tuple[float, float],
     target,
     noises: Sequence[float],
-    start: tuple[Optimum, int],
-) -> Optimum:
-    """Slide every node once at each level of noise. ``start`` is an optimum and a seed."""
-    optimum, rng = start[0], np.random.default_rng(start[1])
+    start: tuple[np.ndarray, int],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Slide every node once at each level of noise. ``start`` is a graph and a seed."""
+    graph, rng = np.array(start[0]), np.random.default_rng(start[1])
     score = quick_score(data, space, *costs)
     full = target.fits.full_score(data, space, score.work, target.prior) if target else (None, None)
     state = Ordering(
         positions=np.full(data.n_variables, -np.inf),  # instruments precede all nodes
-        graph=np.array(optimum.graph),
+        graph=graph,
         scores=np.zeros(data.n_nodes),
         n_required=space.n_required(),
         candidates=space.candidates(),
         neighbors=space.neighbors(),
     )
-    room = optimum.graph.shape[1]
+    room = graph.shape[1]
     longest = max(np.diff(state.candidates.starts).max(), np.diff(state.neighbors.starts).max())
     slide = Slide(
         path=np.zeros(longest, dtype=np.int64),
@@ -64,11 +48,12 @@ def anneal(
         earlier=np.zeros(longest, dtype=np.int64),
         gains=np.zeros(longest + room),
     )
-    order = optimum.order
+    shuffled = rng.permutation(data.n_nodes)
+    order = shuffled[topological_order(to_dag(graph)[shuffled][:, shuffled])]
     for noise, patience in [(0.0, 0.0), *((noise, PATIENCE) for noise in noises)]:
         state.positions[order] = np.arange(data.n_nodes)
         seed = int(rng.integers(2**62))
         for nodes in batches(rng.permutation(data.n_nodes), _NODES_PER_CALL):
             improve(score, *full, state, slide, nodes, float(noise), patience, seed)
         order = np.argsort(state.positions[: data.n_nodes])
-    return Optimum(order, state.graph, state.scores)
+    return graph, state.scores

@@ -10,7 +10,9 @@ from skdag._graph.consensus import median_dag
 from skdag._graph.sparse import from_arrows, lookup, parent_lists, to_arrows, topological_order
 from skdag._parallel import batches
 from skdag._posterior.chains import ChainState, Target, run_chain, sample_posteriors
-from skdag._posterior.orders import Optimum, anneal, first_optimum
+from skdag._posterior.orders import anneal
+from skdag._posterior.crossover import cross
+from dataclasses import replace
 from skdag._posterior.prior import edge_costs, learn_prior
 from skdag._posterior.scoring import Fits
 from skdag._posterior.space import to_dag
@@ -22,6 +24,7 @@ from skdag.search._proposals import Proposals
 SCHEDULE = [[0.0, 0.0], [1, 1], [2, 2], [2, 1.5, 1.5], [1, 1, 1], [0.7, 0.5, 0.3, 0.01]]
 POLISH = [[10, 10, 8], [6, 5, 4, 4], [3, 3, 2, 2, 1, 1, .5]]
 ROUNDS, ROUND_SWEEPS = 5, 20
+MARGIN, STARTS, PSTARTS, SWEEPS = 5.0, 2, 2, 300
 
 
 class OrderSearch(Search):
@@ -36,25 +39,23 @@ class OrderSearch(Search):
         check_scalar(self.n_chains, "n_chains", Integral, min_val=2)
         data, workers, rng = problem.data, problem.workers, np.random.default_rng(problem.seed)
         proposals = Proposals(problem)
-        optima = _find_optima(problem, proposals, self.n_chains, SCHEDULE, rng)
-        states = [ChainState(optimum.graph, int(rng.integers(2**62))) for optimum in optima]
+        graphs = _find_optima(problem, proposals, STARTS, SCHEDULE, rng)
+        states = [ChainState(graphs[i % len(graphs)], int(rng.integers(2**62))) for i in range(self.n_chains)]
         fits = Fits(data)
-        prior = learn_prior(data, problem.constraints, [state.graph for state in states], [])
+        prior = learn_prior(data, problem.constraints, graphs, [])
         for round_ in range(ROUNDS):
             if round_ == 2 and POLISH and sum(v.models.reshape(2,-1)[:,1:].sum() for v in votes) / len(votes) > 0.15 * data.n_nodes:
                 tables = Target(proposals.space, Fits(data, False), prior)
-                optima = [Optimum(np.array(topological_order(to_dag(s.graph))), s.graph, s.scores) for s in states]
-                for noises in POLISH:
-                    starts = [(optimum, int(rng.integers(2**62))) for optimum in optima]
-                    optima = workers.map("", anneal, starts, data, proposals.space, (0., 0.), tables, noises)
-                    for optimum in optima:
-                        proposals.ask(optimum.graph)
-                states = [ChainState(optimum.graph, int(rng.integers(2**62))) for optimum in optima]
+                graphs = [states[i % len(states)].graph for i in range(PSTARTS)]
+                graphs = _anneal(problem, proposals, graphs, POLISH, rng, tables)
+                states = [ChainState(graphs[i % len(graphs)], int(rng.integers(2**62))) for i in range(self.n_chains)]
             target = Target(proposals.space, fits, prior)
             states = workers.map("Learning the prior", run_chain, states, data, target, ROUND_SWEEPS)
             graphs, votes = [state.graph for state in states], [state.votes for state in states]
             prior = learn_prior(data, problem.constraints, graphs, votes)
-        n_sweeps = self.n_sweeps or max(300, 20000 // data.n_nodes)
+            graphs = cross([(state.graph, state.scores) for state in states], MARGIN)
+            states = [replace(state, graph=graph) for state, graph in zip(states, graphs)]
+        n_sweeps = self.n_sweeps or max(SWEEPS, 20000 // data.n_nodes)
         target = Target(proposals.space, fits, prior)
         posteriors, agreement = sample_posteriors(data, target, states, n_sweeps, workers)
 
@@ -76,8 +77,8 @@ class OrderSearch(Search):
 def quick_dag(problem: Problem) -> csr_array:
     """Return a good graph at a small part of the cost of a search, with no test or sampling."""
     rng = np.random.default_rng(problem.seed)
-    (optimum,) = _find_optima(problem, Proposals(problem), 1, [[0.0], [1.0, 1.0], [0.5, 0.01]], rng)
-    return to_dag(optimum.graph)
+    (graph,) = _find_optima(problem, Proposals(problem), 1, [[0.0], [1.0, 1.0], [0.5, 0.01]], rng)
+    return to_dag(graph)
 
 
 def _find_optima(
@@ -86,18 +87,23 @@ def _find_optima(
     n_optima: int,
     schedule: list[list[float]],
     rng: np.random.Generator,
-) -> list[Optimum]:
+) -> list:
+    return _anneal(problem, proposals, [proposals.space.empty] * n_optima, schedule, rng, None)
+
+
+def _anneal(problem, proposals, graphs, schedule, rng, target):
     data = problem.data
-    optima = [first_optimum(proposals.space, rng) for _ in range(n_optima)]
     costs = float(np.log(data.n_nodes / 2 + 1)), edge_costs(data, proposals.space.empty)[1]
-    for noises in schedule:
-        starts = [(optimum, int(rng.integers(2**62))) for optimum in optima]
-        shared = data, proposals.space, costs, None, noises
+    for index, noises in enumerate(schedule):
+        starts = [(graph, int(rng.integers(2**62))) for graph in graphs]
+        shared = data, proposals.space, costs, target, noises
         optima = problem.workers.map("Searching orders", anneal, starts, *shared)
-        costs = edge_costs(data, optima[0].graph)
-        for optimum in optima:
-            proposals.ask(optimum.graph)
-    return optima
+        graphs = [o[0] for o in optima]
+        costs = edge_costs(data, graphs[0])
+        for graph in graphs:
+            proposals.ask(graph)
+        graphs = cross(optima, MARGIN + 2 * noises[-1])
+    return graphs
 
 
 def _test_edges(
