@@ -110,6 +110,15 @@ def test_labels_never_overlap(n_nodes, n_edges, prefix):
     assert_readable(display)
 
 
+@pytest.mark.parametrize("sources", [[0] * 99, range(399)], ids=["hub", "chain"])
+def test_a_lopsided_graph_is_not_drawn_as_a_strip(sources):
+    edges = [(source, target, 1.0, True, 1.0) for target, source in enumerate(sources, start=1)]
+    display = Drawn().fit(list(range(len(edges) + 1)), edges).plot()
+    assert_readable(display)
+    width, height = display.figure_.get_size_inches()
+    assert 0.4 < width / height < 2.5
+
+
 def test_the_picture_follows_the_given_axes_when_they_shrink():
     figure, ax = plt.subplots(figsize=(8, 8))
     display = random_graph(20, 25).plot(ax=ax)

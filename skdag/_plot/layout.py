@@ -16,6 +16,7 @@ from skdag._plot.shapes import POINTS_PER_INCH
 
 # Layers grow with every edge that crosses them, and past these sizes fit on no page.
 MAX_LAYERED_NODES, MAX_LAYERED_EDGES = 150, 200
+_MAX_LAYERED_LENGTH = 20 * POINTS_PER_INCH  # which a hub with sixty children exceeds
 _GAP = 7.0
 _FILL = 0.5  # the share of a large graph's disc that its nodes and their gaps cover
 
@@ -36,16 +37,21 @@ def lay_out(diagram: Diagram, sizes: np.ndarray, room: np.ndarray) -> Layout:
     linked = {end for edge in diagram.edges for end in (edge.source, edge.target)}
     is_linked = np.array([node.name in linked for node in diagram.nodes])
     core = replace(diagram, nodes=[node for node in diagram.nodes if node.name in linked])
-    if not linked:
-        drafts = [Layout(np.zeros(2), np.empty((0, 2)), [], [])]
-    elif len(linked) <= MAX_LAYERED_NODES and len(diagram.edges) <= MAX_LAYERED_EDGES:
-        drafts = _in_layers(core, sizes[is_linked])
-    else:
-        drafts = [_in_a_disc(core, sizes[is_linked])]
+    drafts = _drafts(core, sizes[is_linked])
     layouts = [_add_isolated(draft, sizes, is_linked, room) for draft in drafts]
     # Drafts come in order of preference, which outweighs a small loss of scale.
     scales = np.array([(room / layout.size).min() for layout in layouts])
     return layouts[np.argmax(scales >= 0.92 * scales.max())]
+
+
+def _drafts(diagram: Diagram, sizes: np.ndarray) -> list[Layout]:
+    if not diagram.edges:
+        return [Layout(np.zeros(2), np.empty((0, 2)), [], [])]
+    if len(sizes) <= MAX_LAYERED_NODES and len(diagram.edges) <= MAX_LAYERED_EDGES:
+        layered = _in_layers(diagram, sizes)
+        if min(layout.size.max() for layout in layered) <= _MAX_LAYERED_LENGTH:
+            return layered
+    return [_in_a_disc(diagram, sizes)]
 
 
 def _in_layers(diagram: Diagram, sizes: np.ndarray) -> list[Layout]:
@@ -67,6 +73,8 @@ def _in_a_disc(diagram: Diagram, sizes: np.ndarray) -> Layout:
     offsets = _centres(springs)
     offsets -= np.median(offsets, axis=0)
     angles = np.arctan2(offsets[:, 1], offsets[:, 0])
+    # Halfway to even spacing keeps the gaps between clusters, yet spreads out a long chain.
+    angles = (angles + np.pi * (2 * rankdata(angles, method="ordinal") / len(angles) - 1)) / 2
     edges_per_node = len(diagram.edges) / len(sizes)
     mean_area = (sizes + _GAP).prod(axis=1).mean() / _FILL * max(1, edges_per_node / 2.5)
     radii = np.sqrt(rankdata(np.hypot(*offsets.T), method="ordinal") * mean_area / np.pi)

@@ -33,8 +33,8 @@ class PlotMixin:
         """Draw the graph. This needs the ``plot`` extra.
 
         A node's shape shows its kind. An edge's width shows its probability and its colour the
-        sign of its effect; it has an arrowhead only if its direction is settled. Up to 150 nodes
-        and 200 edges are drawn in layers, and larger graphs with neighbours close together.
+        sign of its effect; it has an arrowhead only if its direction is settled. The graph is
+        drawn in layers or, if those would fit on no page, with neighbours close together.
 
         Parameters
         ----------
