@@ -5,7 +5,8 @@ skdag runs with its defaults, posteriors included. Every peer has a BIC multipli
 andrey's BOSS uses its degenerate-Gaussian score on mixed data; the other peers have no mixed
 score and take level codes as numbers. SNPs are columns that the peers may use, and andrey is
 told which gene each acts on. Errors count edges between nodes only: 1 if missing, extra or
-reversed, and 0.5 if left undirected. Needs the `benchmarks` extra.
+reversed, and 0.5 if left undirected. Every process imports skdag to simulate the data, so
+`added_mb` compares memory more fairly than `peak_mb`. Needs the `benchmarks` extra.
 """
 
 import random
