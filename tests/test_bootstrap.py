@@ -20,7 +20,9 @@ def repeated_measures(likeness):
 
 def test_resamples_recover_the_graph():
     truth = make_eqtl_dag(800, 10, 10, instrumented_share=0.5, random_state=0)
-    model = BootstrapDAG(SurrogateInterventionDAG(truth.instruments), n_resamples=10).fit(truth.frame)
+    model = BootstrapDAG(SurrogateInterventionDAG(truth.instruments), n_resamples=10).fit(
+        truth.frame
+    )
     scores = skeleton_scores(truth.adjacency, model.adjacency_)
     assert (scores.sensitivity, scores.fdr) == (1, 0)
     assert "instrument" in set(model.edges_["evidence"])
@@ -52,7 +54,9 @@ def test_groups_of_unlike_rows_are_kept_whole():
 
 def test_a_resample_draws_groups_and_then_rows():
     groups = np.random.default_rng(0).permutation(np.repeat(np.arange(10), 5))
-    rows = Resampler(groups, n_drawn=6, rows_per_group=2, replace=False).draw(np.random.default_rng(0))
+    rows = Resampler(groups, n_drawn=6, rows_per_group=2, replace=False).draw(
+        np.random.default_rng(0)
+    )
     assert len(set(rows)) == 12
     assert pd.Series(groups[rows]).value_counts().tolist() == [2] * 6
 
@@ -73,7 +77,10 @@ def test_a_resample_may_lose_a_level_or_a_whole_column():
     frame["site"] = ["north", "south", "west"] * 33 + ["east"]
     estimator = MixedDAG(knowledge=Knowledge(required=[("rare", "a")]))
     edges = BootstrapDAG(estimator, n_resamples=10).fit(frame).edges_
-    assert {"".join(sorted(pair)) for pair in edges[["source", "target"]].to_numpy()} == {"ab", "arare"}
+    assert {"".join(sorted(pair)) for pair in edges[["source", "target"]].to_numpy()} == {
+        "ab",
+        "arare",
+    }
     assert edges["probability"].min() > 0.99
 
 

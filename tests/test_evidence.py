@@ -7,7 +7,6 @@ from skdag import Knowledge, MixedDAG, SurrogateInterventionDAG
 from skdag.search import HillClimbing, OrderSearch
 
 
-
 def simulate(parents, n_rows=1000, seed=0):
     """Draw from a graph in topological order. "snp" and "flag" names are not Gaussian."""
     rng, columns = np.random.default_rng(seed), {}
@@ -38,9 +37,9 @@ def case_control(parents, seed):
 def test_each_kind_of_evidence():
     parents = {"a": [], "b": [], "c": ["a", "b"], "d": ["c"], "e": [], "f": ["e"]}
     parents |= {"snp": [], "g": ["snp"], "h": ["g"], "i": [], "j": ["i"]}
-    model = SurrogateInterventionDAG(
-        {"g": "snp"}, knowledge=Knowledge(roots=["e"])
-    ).fit(simulate(parents))
+    model = SurrogateInterventionDAG({"g": "snp"}, knowledge=Knowledge(roots=["e"])).fit(
+        simulate(parents)
+    )
     assert len(model.edges_) == 6
     assert settled(model) == {
         ("a", "c"): "collider",

@@ -174,7 +174,9 @@ def test_the_hash_seed_changes_nothing():
         print(model.edges_.to_csv(), model.sample(2).to_csv(), model.score(frame))
     """
     first, second = (
-        subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed})
+        subprocess.check_output(
+            [sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed}
+        )
         for seed in "12"
     )
     assert first == second

@@ -46,8 +46,12 @@ def test_faulty_instruments_give_no_confident_false_arrow(search):
 def test_the_statistics_match_least_squares():
     frame = study(0)
     checks = SurrogateInterventionDAG(INSTRUMENTS).fit(frame).instruments_.set_index("gene")
-    assert checks["f_statistic"]["good"] == pytest.approx(smf.ols("good ~ snp_good", frame).fit().fvalue)
-    assert checks["linkage"]["left"] == pytest.approx(frame["snp_left"].corr(frame["snp_right"]) ** 2)
+    assert checks["f_statistic"]["good"] == pytest.approx(
+        smf.ols("good ~ snp_good", frame).fit().fvalue
+    )
+    assert checks["linkage"]["left"] == pytest.approx(
+        frame["snp_left"].corr(frame["snp_right"]) ** 2
+    )
     side_effect = smf.ols("bystander ~ snp_double", frame).fit().f_pvalue
     assert checks["p_value"]["double"] == pytest.approx(10 * side_effect, rel=1e-6, abs=0)
 

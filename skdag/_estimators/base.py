@@ -88,8 +88,10 @@ class BaseDAG(ComponentsMixin, FittedDAG):
 
     def _learner(self, seed: int) -> Learner:
         check_fraction(self.alpha, "alpha", closed="right")
-        plug_ins = [self._component(name, seed) for name in ("selector", "ci_test", "search")]
-        return Learner(*plug_ins, float(self.alpha))
+        selector, ci_test, search = (
+            self._component(name, seed) for name in ("selector", "ci_test", "search")
+        )
+        return Learner(selector, ci_test, search, float(self.alpha))
 
     def _encode(self, X: Any) -> tuple[TableEncoder, Table]:
         rules, frame = Rules(self._component("knowledge")), read_frame(X)

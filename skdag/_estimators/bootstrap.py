@@ -1,5 +1,6 @@
 """Edge frequencies over resamples of the rows."""
 
+from collections import deque
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -44,7 +45,8 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
     Parameters
     ----------
     estimator : MixedDAG or SurrogateInterventionDAG, default=None
-        What to run on each resample. None is ``MixedDAG()``.
+        What to run on each resample. None is ``MixedDAG()``. Its own ``random_state``,
+        ``n_jobs`` and ``verbose`` give way to those below.
     n_resamples : int, default=50
         The number of resamples.
     max_samples : float, default=0.632
@@ -121,7 +123,7 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
         seeds = np.random.default_rng(seed).integers(2**30, size=self.n_resamples).tolist()
 
         with reporting_workers(self, X) as workers:
-            data = next(complete(table, seed, workers))
+            (data,) = deque(complete(table, seed, workers), maxlen=1)
             shared = table, learner, self._resampler(data, numbers)
             structures = workers.map("Resampling", _search_resample, seeds, *shared)
             self._conclude(encoder, table, data, pool(structures, table.constraints))
@@ -141,6 +143,9 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
 
 
 def _search_resample(table: Table, learner: Learner, resampler: Resampler, seed: int) -> Structure:
-    resample, kept = table.take(resampler.draw(np.random.default_rng(seed)))
+    rng = np.random.default_rng(seed)
+    resample, kept = table.take(resampler.draw(rng))
+    while not resample.instruments:  # no node varies in these rows
+        resample, kept = table.take(resampler.draw(rng))
     _, structure = learner.learn(resample, seed, Workers(n_jobs=1))
     return renumber(structure, kept, len(table.instruments))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from skdag._estimators.pooling import pool
-from skdag._missing import complete
+from skdag._missing import complete, discount
 from skdag._parallel import Workers
 from skdag._table import Table
 from skdag.data import Dataset
@@ -26,5 +26,5 @@ class Learner(NamedTuple):
         for number, data in enumerate(complete(table, seed, workers)):
             plug_ins = self.selector, self.ci_test, self.alpha
             problem = Problem(data, *plug_ins, table.constraints, seed + number, workers)
-            structures.append(self.search.search(problem))
+            structures.append(discount(self.search.search(problem), table, data))
         return data, pool(structures, table.constraints)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -36,7 +36,7 @@ class ComponentsMixin:
     """Parameters that hold an estimator-like object, where None stands for a default one."""
 
     # For each such parameter, the class that it must belong to and the class of its default.
-    _components: Mapping[str, tuple[type, type]]
+    _components: ClassVar[Mapping[str, tuple[type, type]]]
 
     def set_params(self, **params: Any) -> Any:
         """Set parameters. Setting one of a component that is None first creates the default.

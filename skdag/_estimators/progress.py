@@ -6,7 +6,6 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackContext
-from tqdm.auto import tqdm
 
 from skdag._parallel import Workers
 
@@ -26,7 +25,7 @@ class _Progress:
 
     def __init__(self, estimator: BaseEstimator, context: CallbackContext, verbose: int) -> None:
         self.estimator, self.context, self.verbose = estimator, context, verbose
-        self.bars: dict[str, tqdm] = {}
+        self.bars: dict[str, Any] = {}
 
     def __call__(self, stage: str, results: Iterable[Any], total: int) -> Iterator[Any]:
         """Pass on the results of a stage, and report each as a task."""
@@ -48,8 +47,10 @@ class _Progress:
         for bar in self.bars.values():
             bar.close()
 
-    def _bar(self, stage: str, total: int) -> tqdm:
+    def _bar(self, stage: str, total: int) -> Any:
         """Return the stage's bar. A stage that runs again lengthens it."""
+        from tqdm.auto import tqdm  # on import it may warn, in a notebook without widgets
+
         if stage in self.bars:
             self.bars[stage].total += total
         else:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from skdag._network.distributions import Discrete, Student, draw_index
-from skdag._network.nodes import NodeModel
+from skdag._network.nodes import NodeModel, gather_inputs
 
 # In standard deviations. At this spacing a sum over a normal density is its integral to 8 digits.
 _GRID = np.arange(-5.0, 6.0)
@@ -33,7 +33,7 @@ class Blanket:
         counted: np.ndarray,
     ) -> None:
         own = models[variable]
-        self.prior = own.predict(table[np.ix_(own.given, rows)].T)
+        self.prior = own.predict(gather_inputs(own, table, rows))
         self.children = [
             _Child(models[child], child, variable, table, rows, counted[child, rows])
             for child in children
@@ -99,7 +99,7 @@ class _Child:
     ) -> None:
         self.model, self.slot = model, model.given.index(parent)
         self.cells = np.flatnonzero(counted)
-        self.inputs = table[np.ix_(model.given, rows[self.cells])].T
+        self.inputs = gather_inputs(model, table, rows[self.cells])
         self.values = table[child, rows[self.cells]]
 
     def predict(self, candidates: np.ndarray) -> Student | Discrete:

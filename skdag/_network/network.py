@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from skdag._graph.sparse import parent_lists, topological_order
 from skdag._network.blanket import Blanket
 from skdag._network.distributions import Discrete, Student
-from skdag._network.nodes import fit_node
+from skdag._network.nodes import fit_node, gather_inputs
 from skdag.data import Dataset
 
 _SWEEPS_TO_SETTLE = 3
@@ -79,7 +79,7 @@ class Network:
 
     def _predict(self, variable: int, table: np.ndarray, rows: np.ndarray) -> Student | Discrete:
         model = self.models[variable]
-        return model.predict(table[np.ix_(model.given, rows)].T)
+        return model.predict(gather_inputs(model, table, rows))
 
     def _informative(self, missing: np.ndarray) -> np.ndarray:
         """Mark the cells that are observed or have an observed descendant; others sum to one."""

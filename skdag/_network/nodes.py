@@ -34,6 +34,11 @@ def fit_node(data: Dataset, variable: int, given: Sequence[int]) -> NodeModel:
     return LinearNode(data, variable, given)
 
 
+def gather_inputs(model: NodeModel, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return a model's inputs for some rows of a table of shape (n_variables, n_rows)."""
+    return table[np.array(model.given, dtype=np.intp), rows[:, None]]
+
+
 class _Regression:
     """A model that is linear in the design columns of ``given``."""
 
