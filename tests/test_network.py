@@ -99,3 +99,26 @@ def test_a_separated_level_keeps_some_probability():
     network = Network(Dataset(np.column_stack([x, x > 0]), [0, 2]), from_arrows([(0, 1)], 2))
     unseen, seen = network.log_densities(np.array([[50.0, 0], [50.0, 1]]))
     assert 3 < seen - unseen < 6
+
+
+def test_slopes_and_variances_may_differ_by_level():
+    rng = np.random.default_rng(0)
+    level, x = rng.integers(3, size=4000), rng.normal(size=4000)
+    truth = stats.norm(np.array([-1, 0, 2])[level] * x + level, np.array([0.3, 1, 2])[level])
+    values = np.column_stack([level, x, truth.rvs(random_state=rng)])
+    network = Network(Dataset(values[:2000], [3, 0, 0]), from_arrows([(0, 2), (1, 2)], 3))
+    expected = truth.logpdf(values[:, 2]) + stats.norm.logpdf(x) - np.log(3)
+    assert_allclose(network.log_densities(values[2000:]).mean(), expected[2000:].mean(), atol=0.02)
+    total = logsumexp(network.log_densities(varied(values[0], 1, GRID))) + np.log(0.01)
+    assert_allclose(network.log_densities(varied(values[0], 1, [np.nan])), total, atol=1e-3)
+
+
+def test_a_table_fits_an_interaction_and_an_empty_cell_stays_finite():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(2, size=2000), rng.integers(3, size=2000)
+    values = np.column_stack([a, b, (a + b + (rng.random(2000) < 0.1)) % 2]).astype(float)
+    seen = values[(a == 0) | (b < 2)]
+    network = Network(Dataset(seen, [2, 3, 2]), from_arrows([(0, 2), (1, 2)], 3))
+    a, b, c = network.sample(5000, {0: 1, 1: 0}, rng).T
+    assert c.mean() == pytest.approx(0.9, abs=0.04)
+    assert np.isfinite(network.log_densities(values)).all()

@@ -40,6 +40,8 @@ class _Progress:
             if bar is not None:
                 bar.update()
         yield from pending  # lets joblib finish
+        if bar is not None:
+            bar.refresh()
         context.call_on_fit_task_end(estimator=self.estimator)
 
     def close(self) -> None:

@@ -7,8 +7,9 @@ from scipy.sparse import csr_array
 
 from skdag._graph.sparse import parent_lists, topological_order
 from skdag._network.blanket import Blanket
+from skdag._network.choice import fit_node
 from skdag._network.distributions import Discrete, Student
-from skdag._network.nodes import fit_node, gather_inputs
+from skdag._network.nodes import gather_inputs
 from skdag.data import Dataset
 
 _SWEEPS_TO_SETTLE = 3

@@ -13,7 +13,7 @@ from skdag._models.multinomial import fit_multinomial
 from skdag._network.distributions import Discrete, Student
 from skdag.data import Dataset
 
-_LOGIT_RIDGE = 0.25  # standardised log odds have a prior standard deviation of 2
+_LOGIT_RIDGE = 1.0  # standardised log odds have a standard normal prior
 _MAX_DOSAGES = 16
 
 
@@ -23,15 +23,6 @@ class NodeModel(Protocol):
     given: list[int]
 
     def predict(self, inputs: np.ndarray) -> Student | Discrete: ...
-
-
-def fit_node(data: Dataset, variable: int, given: Sequence[int]) -> NodeModel:
-    """Fit the model that suits the variable's kind."""
-    if variable >= data.n_nodes:
-        return DosageNode(data, variable)
-    if data.is_categorical(variable):
-        return LogitNode(data, variable, given)
-    return LinearNode(data, variable, given)
 
 
 def gather_inputs(model: NodeModel, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
