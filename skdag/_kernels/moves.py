@@ -187,7 +187,7 @@ def propose_dealing(
 
     With no other path from source to target, no deal can close a cycle.
     """
-    reverse = uniform(key, 0) < 0.75
+    reverse = uniform(key, 0) < 0.8
     if reverse and find(chain.candidates, source, target) < 0:
         return math.inf
     count = _share_parents(score, chain, source, target)
@@ -197,4 +197,6 @@ def propose_dealing(
         return math.inf
     back = _deal_parents(score, chain, source, target, False, count, key, False)
     forth = _deal_parents(score, chain, source, target, reverse, count, key, True)
+    if forth == back and not reverse:  # the same deal again
+        return math.inf
     return math.log(uniform(key, 1)) + forth - back

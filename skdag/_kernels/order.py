@@ -226,6 +226,9 @@ def improve(
     """Slide each of the nodes in turn. With no ``patience``, only refit their parents."""
     for index in range(len(nodes)):
         node = nodes[index]
-        state.scores[node] = _grow_shrink(score, compute, full, state, slide, node, state.graph[node])
         if patience > 0:
-            _slide(score, compute, full, state, slide, node, noise, patience, mix(np.uint64(seed), node))
+            limit = patience * (2 + state.graph[node, SIZE]) + 4 * noise
+            _slide(score, compute, full, state, slide, node, noise, limit, mix(np.uint64(seed), node))
+        else:
+            parents = state.graph[node]
+            state.scores[node] = _grow_shrink(score, compute, full, state, slide, node, parents)

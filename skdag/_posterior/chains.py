@@ -14,18 +14,9 @@ from skdag._kernels.evidence import Prior, Votes
 from skdag._kernels.moves import Chain
 from skdag._kernels.sampler import advance
 from skdag._parallel import Workers
-from skdag._posterior.scoring import Fits, quick_score, score_sets
+from skdag._posterior.scoring import Weighting, quick_score, score_sets
 from skdag._posterior.space import Space, arrows_of
 from skdag.data import Dataset
-
-
-@dataclass(frozen=True)
-class Target:
-    """The distribution that chains sample."""
-
-    space: Space
-    fits: Fits
-    prior: Prior
 
 
 @dataclass(frozen=True)
@@ -41,12 +32,12 @@ class ChainState:
     votes: Votes | None = None
 
 
-def run_chain(data: Dataset, target: Target, n_sweeps: int, state: ChainState) -> ChainState:
+def run_chain(data: Dataset, space: Space, weighting: Weighting, n_sweeps: int, thoroughness: float, state: ChainState) -> ChainState:
     """Advance a chain."""
-    space, prior, graph = target.space, Prior(*map(_writable, target.prior)), np.array(state.graph)
+    prior, graph = weighting.prior, np.array(state.graph)
     edge_cost = -np.diff(prior.size_weights[:5]).mean()
     quick = quick_score(data, space, edge_cost - MARGIN, -prior.stray_weight - MARGIN)
-    full = target.fits.full_score(data, space, quick.work, prior)
+    full = weighting.scorer(data, space, quick.work)
     nodes, n_slots, room = np.arange(data.n_nodes), space.choices.nnz, graph.shape[1]
     parents = arrows_of(graph)[:, 0]
     chain = Chain(
@@ -67,7 +58,7 @@ def run_chain(data: Dataset, target: Target, n_sweeps: int, state: ChainState) -
     stride = 4
     while turn < end:  # in strides short enough for Ctrl-C; they have no bearing on the result
         started, stop = time.perf_counter(), min(turn + stride, end)
-        advance(quick, *full, chain, state.seed, THOROUGH[n_sweeps > 40], (turn, stop), visits)
+        advance(quick, *full, chain, state.seed, thoroughness, (turn, stop), visits)
         turn, stride = stop, stride * 4 if time.perf_counter() - started < 0.05 else stride
     scores, votes = score_sets(full, nodes, graph)
     return ChainState(
@@ -75,10 +66,8 @@ def run_chain(data: Dataset, target: Target, n_sweeps: int, state: ChainState) -
     )
 
 MARGIN = 1.0
-THOROUGH = [0.3, 0.1]
+THOROUGH = 0.12
 
-def _writable(part):
-    return np.array(part) if isinstance(part, np.ndarray) else part
 
 
 AGREEMENT = 0.9
@@ -86,16 +75,16 @@ _MAX_DOUBLINGS = 2
 
 
 def sample_posteriors(
-    data: Dataset, target: Target, states: Sequence[ChainState], n_sweeps: int, workers: Workers
+    data: Dataset, space: Space, weighting: Weighting, states: Sequence[ChainState], n_sweeps: int, workers: Workers
 ) -> tuple[csr_array, float]:
     """Return the probability of each arrow, and how well the chains agree.
 
     Where they agree badly, the run is doubled, a few times at most.
     """
-    visits, total = np.zeros((len(states), target.space.choices.nnz)), 0
+    visits, total = np.zeros((len(states), space.choices.nnz)), 0
     for _ in range(_MAX_DOUBLINGS + 1):
         more = total or n_sweeps
-        states = workers.map("Sampling graphs", run_chain, states, data, target, more)
+        states = workers.map("Sampling graphs", run_chain, states, data, space, weighting, more, THOROUGH)
         visits, total = visits + np.array([state.visits for state in states]), total + more
         agreement = _agreement(visits / total)
         if agreement >= AGREEMENT:
@@ -107,7 +96,7 @@ def sample_posteriors(
             ConvergenceWarning,
             stacklevel=2,
         )
-    return target.space.posteriors(visits.mean(axis=0) / total), agreement
+    return space.posteriors(visits.mean(axis=0) / total), agreement
 
 
 def _agreement(shares: np.ndarray) -> float:

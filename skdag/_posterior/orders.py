@@ -11,11 +11,11 @@ from skdag._graph.sparse import topological_order
 from skdag._kernels.order import Ordering, Slide, improve
 from skdag._kernels.parents import SIZE
 from skdag._parallel import batches
-from skdag._posterior.scoring import quick_score
+from skdag._posterior.scoring import Weighting, quick_score
 from skdag._posterior.space import Space, arrows_of, to_dag
 from skdag.data import Dataset
 
-PATIENCE = 200.0  # the loss in score at which a slide gives up
+PATIENCE = 15.0  # the loss in score at which a slide gives up
 _NODES_PER_CALL = 50
 
 
@@ -23,14 +23,14 @@ def anneal(
     data: Dataset,
     space: Space,
     costs: tuple[float, float],
-    target,
+    weighting: Weighting | None,
     noises: Sequence[float],
     start: tuple[np.ndarray, int],
 ) -> tuple[np.ndarray, np.ndarray]:
     """Slide every node once at each level of noise. ``start`` is a graph and a seed."""
     graph, rng = np.array(start[0]), np.random.default_rng(start[1])
     score = quick_score(data, space, *costs)
-    full = target.fits.full_score(data, space, score.work, target.prior) if target else (None, None)
+    full = weighting.scorer(data, space, score.work) if weighting else (None, None)
     state = Ordering(
         positions=np.full(data.n_variables, -np.inf),  # instruments precede all nodes
         graph=graph,

@@ -1,5 +1,8 @@
 """Set up the kernels' two scores for a table."""
 
+from copy import deepcopy
+from typing import NamedTuple
+
 import numpy as np
 
 from skdag._kernels.cells import N_VARIANTS, CellWork, Rows
@@ -66,14 +69,23 @@ class Fits:
         n_fits = min(1024 * len(data.codes), 2**20)
         self.fit_cache = Cache(n_fits, EFFECTS + 2 * _MAX_CACHED_PARENTS)
 
-    def full_score(self, data: Dataset, space: Space, work: GramWork, prior: Prior) -> Scorer:
-        """Return the score under a prior, with scratch space of its own."""
-        max_levels, room = self.shares.shape[1], space.empty.shape[1]
+
+class Weighting(NamedTuple):
+    """All that defines the full score of a table."""
+
+    fits: Fits
+    prior: Prior
+
+    def scorer(self, data: Dataset, space: Space, work: GramWork) -> Scorer:
+        """Return the score as the kernels take it, with scratch space of its own."""
+        # Copies, because arrays that reach a worker process may be read-only.
+        fits, prior = self.fits, deepcopy(self.prior)
+        max_levels, room = fits.shares.shape[1], space.empty.shape[1]
         fitter = Fitter(
             Rows(data.design, data.codes, data.code_rows, data.n_levels),
-            np.array(self.shares),
-            np.array(self.excess_kurtosis),
-            LogitWork.allocate(self.n_coefficients, max_levels, self.n_coefficients),
+            np.array(fits.shares),
+            np.array(fits.excess_kurtosis),
+            LogitWork.allocate(fits.n_coefficients, max_levels, fits.n_coefficients),
             CellWork.allocate(data.n_rows, max_levels),
         )
         model = Model(
@@ -81,13 +93,13 @@ class Fits:
             fitter,
             prior,
             n_required=space.n_required(),
-            fit_cache=self.fit_cache.table,
+            fit_cache=fits.fit_cache.table,
             summary=np.zeros(EFFECTS + 2 * max(room, _MAX_CACHED_PARENTS)),
             votes=Votes(np.zeros((room, len(prior.radii))), np.zeros(N_VARIANTS + 1)),
         )
         prior_key = hash(b"".join(np.asarray(part).tobytes() for part in prior))
         compute = compute_score(model, 0, np.zeros(1, dtype=np.int64))
-        return compute, FullScore(model, prior_key, self.score_cache.table)
+        return compute, FullScore(model, prior_key, fits.score_cache.table)
 
 
 def _excess_kurtosis(data: Dataset) -> np.ndarray:

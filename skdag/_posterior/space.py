@@ -88,3 +88,10 @@ def to_dag(graph: np.ndarray) -> csr_array:
 def members(parents: np.ndarray) -> tuple[int, ...]:
     """Return the variables in a parent set."""
     return tuple(parents[: parents[SIZE]].tolist())
+
+
+def parent_tuples(graph: np.ndarray) -> list[tuple[int, ...]]:
+    """Return the variables in each parent set."""
+    sizes = graph[:, SIZE].tolist()
+    rows = graph[:, : max(sizes)].tolist()
+    return [tuple(row[:size]) for row, size in zip(rows, sizes, strict=True)]

@@ -11,7 +11,7 @@ from skdag._kernels.wilks import GramWork, screen
 from skdag.data import Dataset
 from skdag.neighborhood._base import NeighborhoodSelector, Request
 
-PER, BUDGET, ENTRY = 2, 0, 1.0
+ENTRY = 1.0
 
 class ScreeningSelector(NeighborhoodSelector):
     """Propose the variables most correlated with a node, given its known predictors.
@@ -41,7 +41,7 @@ class ScreeningSelector(NeighborhoodSelector):
 
     _batch_size = 256
 
-    def __init__(self, lam: float | str = "ebic", max_neighbors: int | None = 12) -> None:
+    def __init__(self, lam: float | str = "ebic", max_neighbors: int | None = 10) -> None:
         self.lam = lam
         self.max_neighbors = max_neighbors
 
@@ -66,7 +66,7 @@ class ScreeningSelector(NeighborhoodSelector):
             excess = lambdas / bounds[data.widths[node]]
             (passed,) = np.nonzero(excess <= 1 + 1e-9)
             if self.max_neighbors is not None:
-                limit = max(self.max_neighbors + PER * len(given), BUDGET // data.n_nodes)
+                limit = self.max_neighbors + len(given) ** 2
                 if len(passed) > limit:
                     bits = np.frombuffer(descendants.to_bytes(len(variables) // 8 + 1, "little"), "u1")
                     is_below = np.unpackbits(bits, bitorder="little")[passed]

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from skdag._kernels.parents import SIZE, has_detour
-from skdag._posterior.chains import ChainState, Target, run_chain, sample_posteriors
+from skdag._posterior.chains import ChainState, run_chain, sample_posteriors
 from skdag._posterior.prior import bic_prior
-from skdag._posterior.scoring import Fits, quick_score, score_sets
+from skdag._posterior.scoring import Fits, Weighting, quick_score, score_sets
 from skdag._posterior.space import Space, members, to_dag
 from skdag.data import Dataset
 from skdag.search._base import Problem, Search, Structure
@@ -50,22 +50,21 @@ class HillClimbing(Search):
             check_scalar(self.n_sweeps, "n_sweeps", Integral, min_val=1)
         data, skeleton = problem.data, find_skeleton(problem)
         space = Space.within(skeleton.pairs, data, problem.constraints)
-        target = Target(space, Fits(data), bic_prior(data, space))
-        graph = _climb(data, target)
+        weighting = Weighting(Fits(data), bic_prior(data, space))
+        graph = _climb(data, space, weighting)
 
         seeds = np.random.default_rng(problem.seed).integers(2**62, size=2).tolist()
         states = [ChainState(graph, seed) for seed in seeds]
         n_sweeps = self.n_sweeps or max(300, 20000 // data.n_nodes)
-        states = problem.workers.map("Warming up", run_chain, states, data, target, n_sweeps // 4)
-        posteriors, agreement = sample_posteriors(data, target, states, n_sweeps, problem.workers)
+        states = problem.workers.map("Warming up", run_chain, states, data, space, weighting, n_sweeps // 4, 0.4)
+        posteriors, agreement = sample_posteriors(data, space, weighting, states, n_sweeps, problem.workers)
         return Structure(to_dag(graph), posteriors, *skeleton, chain_agreement=agreement)
 
 
-def _climb(data: Dataset, target: Target) -> np.ndarray:
+def _climb(data: Dataset, space: Space, weighting: Weighting) -> np.ndarray:
     """Return the graph at which no single change raises the score."""
-    space = target.space
     quick = quick_score(data, space, 0.0, 0.0)
-    score = target.fits.full_score(data, space, quick.work, target.prior)
+    score = weighting.scorer(data, space, quick.work)
     nodes, parents = space.choices.nonzero()
     slots = {arrow: slot for slot, arrow in enumerate(zip(parents.tolist(), nodes.tolist(), strict=True))}
     mirrors = np.array([slots.get((node, parent), -1) for parent, node in slots], dtype=np.int64)
