@@ -39,6 +39,14 @@ def test_true_independence_is_rejected_at_the_nominal_rate(levels):
 
 
 @pytest.mark.parametrize("test", TESTS, ids=repr)
+def test_a_strong_common_cause_does_not_link_two_binary_variables(test):
+    rng = np.random.default_rng(0)
+    cause = 4 * rng.normal(size=2000)
+    data = Dataset(np.c_[child(rng, cause, 2), child(rng, cause, 2), cause], [2, 2, 0])
+    assert test.is_independent(data, 0, 1, (2,), 0.01)
+
+
+@pytest.mark.parametrize("test", TESTS, ids=repr)
 @pytest.mark.parametrize("levels", KINDS, ids=str)
 def test_dependence_is_found(test, levels):
     assert not test.is_independent(confounded(0, levels, 400, effect=2.0), 0, 1, (2, 3), 0.01)

@@ -5,16 +5,20 @@ from collections.abc import Sequence
 
 from skdag._models.gaussian import log_wilks
 from skdag.data import Dataset
-from skdag.independence._base import CITest
+from skdag.independence._likelihood_ratio import LikelihoodRatioTest
+from skdag.independence._logit import LogitTest, residual_df
 from skdag.independence._wilks import WilksTest
 
 
-class FisherZTest(CITest):
+class FisherZTest(LogitTest):
     """Test a partial correlation by Fisher's z transformation, as PenPC and sirDAG do.
 
     With ``k`` conditioning columns, ``sqrt(n - k - 3) * arctanh(r)`` is referred to the standard
-    normal distribution. A binary variable counts as its indicator. One with more levels has
-    several correlations, which :class:`WilksTest` tests together.
+    normal distribution.
+
+    A categorical variable has a correlation for each indicator, and :class:`WilksTest` tests those
+    together. That needs the other variable to be linear in the conditioning set, so two
+    categorical variables get :class:`LikelihoodRatioTest`.
 
     Examples
     --------
@@ -30,9 +34,11 @@ class FisherZTest(CITest):
 
     def p_value(self, data: Dataset, x: int, y: int, given: Sequence[int]) -> float:
         """Return the two-sided p-value of the partial correlation of ``x`` and ``y``."""
-        if data.widths[x] > 1 or data.widths[y] > 1:
+        if data.is_categorical(x) and data.is_categorical(y):
+            return LikelihoodRatioTest().p_value(data, x, y, given)
+        if data.is_categorical(x) or data.is_categorical(y):
             return WilksTest().p_value(data, x, y, given)
-        df = data.n_rows - 3 - len(data.columns(*given))
+        df = residual_df(data, given) - 2
         if df < 1:
             return 1.0
         log_unexplained = log_wilks(data, x, y, given)  # log(1 - r**2)

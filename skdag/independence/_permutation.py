@@ -20,7 +20,7 @@ _MAX_BATCH = 2048
 _DOUBT = 1e-6  # the chance, at each look, that stopping early gives the wrong decision
 _LEAST_VARIANCE = 1e-8  # of a residual that is more than rounding
 # Without a floor, one surprise among rows fitted as nearly certain outweighs all other rows.
-_LEAST_LEVEL_VARIANCE = 0.01
+_LEAST_LEVEL_VARIANCE = 1e-3
 
 
 class PermutationTest(LogitTest):

@@ -57,12 +57,12 @@ class LeastSquares(PenalizedRegression):
         super().__init__(data, node, given)
         self.tau = tau
         scratch = np.empty((2, len(data.gram)), dtype=np.int64)
-        self._state = (data.gram, data.starts, self.weights, self.targets)
-        self._state += (self.coefficients, self.gradient, scratch)
+        self._problem = (data.gram, data.starts, self.weights, self.targets)
+        self._state = (self.coefficients, self.gradient, scratch)
 
     def solve(self, lam: float, tolerance: float) -> float:
         for _ in range(_MAX_ROUNDS):
-            variance, is_complete = descend(*self._state, lam, self.tau, tolerance)
+            variance, is_complete = descend(*self._problem, *self._state, lam, self.tau, tolerance)
             if is_complete:
                 break
         return self.data.n_rows * self.width * np.log(max(variance, _LEAST_VARIANCE))

@@ -39,11 +39,9 @@ class MeekRules(Search):
         undisputed = colliders.multiply(pairs) > colliders.T + known.T
         directed = apply_meek_rules(pairs, known + undisputed)
 
-        # Errors in the skeleton can leave cycles. Those are broken at the least sure arrows.
-        sureness = sum(
-            arrows / 4
-            for arrows in (known, known + undisputed, directed, direct_all_edges(pairs, directed))
-        )
+        # Errors in the skeleton can leave cycles. Those are broken at the arrows directed last.
+        steps = (known, known + undisputed, directed, direct_all_edges(pairs, directed))
+        sureness = sum(arrows / len(steps) for arrows in steps)
         dag = likeliest_dag(sureness, pairs, constraints)
         settled = directed.multiply(dag)
         posteriors = settled + ((dag + dag.T) > (settled + settled.T)) / 2

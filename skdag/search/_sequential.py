@@ -135,7 +135,7 @@ def _orient(data: Dataset, score: Score, seed: np.uint64, component: Component) 
     n_graphs = int(np.clip(_EDGE_VISITS // n_edges, *_GRAPH_BOUNDS))
     n_sweeps = int(np.clip(_EDGE_VISITS // n_edges, *_SWEEP_BOUNDS))
 
-    graphs = {}
+    graphs: dict[bytes, float] = {}  # the score of each distinct orientation
     for numbers in batches(range(n_graphs), per_call):
         heads, scores = np.tile(component.known_heads, (len(numbers), 1)), np.zeros(len(numbers))
         complete(component, scorer, seed, numbers[0], heads, scores, scratch)
