@@ -334,12 +334,14 @@ def test_wide_and_nearly_collinear_tables_give_finite_results(rng, kind, search,
 
 @each_estimator
 @pytest.mark.parametrize("search", [OrderSearch, HillClimbing])
-@pytest.mark.parametrize("fault", ["skew", "outlying row"])
+@pytest.mark.parametrize("fault", ["skew", "outlying row", "outlying rows", "outlying genotypes"])
 def test_skew_and_an_outlying_row_invent_no_edges(rng, kind, search, fault):
     clean = rng.normal(size=(60, 40))
+    if fault == "outlying genotypes":
+        clean[:, 10:20] = rng.binomial(2, 0.5, (60, 10))
     cells = np.exp(2 * clean) if fault == "skew" else clean.copy()
-    if fault == "outlying row":
-        cells[0, :20] += 15
+    if fault != "skew":
+        cells[: 3 if fault == "outlying rows" else 1, 5:20] = 15
     n_edges, by_chance = (
         len(fit(kind, genes(x, np.random.default_rng(0)), search).edges_) for x in (cells, clean)
     )

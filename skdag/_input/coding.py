@@ -1,9 +1,10 @@
 """Turn the modelled columns of a table into the numbered variables of a model, and back."""
 
 import numpy as np
+import pandas as pd
 
 from skdag._input import ordering
-from skdag._input.outliers import find_wild_cells, pull_in
+from skdag._input.outliers import find_stray_levels, find_wild_cells, pull_in
 from skdag._input.scaling import Scale
 from skdag._input.table import Table, nearest
 
@@ -33,10 +34,9 @@ class Coding:
         """Learn the coding of some columns, and return their values with outlying rows tamed."""
         continuous = columns[~is_categorical[columns]]
         categorical = columns[is_categorical[columns]]
-        levels = [table.levels(column) for column in categorical]
-        codes = np.empty((len(categorical), table.numbers.shape[1]), dtype=np.int64)
-        for k, column in enumerate(categorical):
-            codes[k] = _find_codes(table.numbers[column], levels[k])
+        numbers = table.numbers[categorical]
+        numbers[find_stray_levels(_factorize(numbers)[1])] = np.nan
+        levels, codes = _factorize(numbers)
         values = self._fit_scale(table, continuous, ~is_instrument[continuous], codes)
 
         keys, level_orders = ordering.sort_keys(values, codes)
@@ -65,7 +65,7 @@ class Coding:
         self._scale = Scale()
         values = self._scale.fit_forward(tame, is_free, codes)
         rows = list(wild_cells)
-        values[:, rows] = self._scale.forward(table.numbers[np.ix_(continuous, rows)])[0]
+        values[:, rows] = self._scale.forward(table.numbers[:, rows][continuous])[0]
         pull_in(values, wild_cells, is_free)
         return values
 
@@ -92,6 +92,15 @@ class Coding:
         for variable, levels in self.levels.items():
             numbers[variable] = levels[values[variable].astype(np.int64)]
         return numbers
+
+
+def _factorize(numbers: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return the sorted levels of each column, and its codes, with -1 where missing."""
+    levels, codes = [], np.empty(numbers.shape, dtype=np.int64)
+    for k, column in enumerate(numbers):
+        codes[k], own = pd.factorize(column, sort=True)
+        levels.append(own)
+    return levels, codes
 
 
 def _find_codes(numbers: np.ndarray, levels: np.ndarray) -> np.ndarray:

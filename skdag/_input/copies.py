@@ -68,7 +68,7 @@ def _proposals(
 def _matches(table: Table, columns: np.ndarray, patterns: np.ndarray) -> Iterator[tuple[int, int]]:
     """Pair columns whose patterns of 1 and -1 are equal or opposite wherever neither is 0."""
     leading = patterns[np.arange(len(patterns)), (patterns != 0).argmax(axis=1)]
-    rivals = defaultdict(list)
+    rivals: dict[bytes, list[int]] = defaultdict(list)
     for column, pattern in zip(columns.tolist(), patterns * leading[:, None], strict=True):
         same = rivals[pattern.tobytes()]
         yield from ((rival, column) for rival in same[:_MAX_RIVALS])
@@ -112,4 +112,4 @@ def _is_multiple(first: np.ndarray, second: np.ndarray) -> bool:
 
 def _is_monotone(first: np.ndarray, second: np.ndarray) -> bool:
     steps = np.diff(second[np.argsort(first)])
-    return (np.all(steps >= 0) or np.all(steps <= 0)) and is_recoding(first, second)
+    return bool(np.all(steps >= 0) or np.all(steps <= 0)) and is_recoding(first, second)

@@ -18,7 +18,9 @@ def read_frame(X: Any) -> pd.DataFrame:
     """
     if issparse(X):
         raise TypeError("X is a sparse matrix, and dense data are needed. Pass X.toarray().")
-    if hasattr(X, "to_pandas"):
+    if hasattr(X, "iter_columns"):  # polars, whose own to_pandas needs pyarrow
+        X = pd.DataFrame({column.name: column.to_numpy() for column in X.iter_columns()})
+    elif hasattr(X, "to_pandas"):
         X = X.to_pandas()
     frame = X if isinstance(X, pd.DataFrame) else _from_array(X)
     if frame.shape[1] == 0:

@@ -13,8 +13,8 @@ from skdag._input.table import Table
 from skdag._input.text import MAX_CODES, MAX_REPEATED, case_slips
 
 _INDEX_NAME = re.compile(
-    r"|Unnamed: \d+|level_0|__index_level_0__|(?i:index|row(?:[_ .]?(?:names?|number|nr))?)"
-    r"|(?i:(?:.*[_ .-])?id)|.*[a-z]I[Dd]"
+    r"|Unnamed: \d+|level_0|__index_level_0__|.*[a-z]I[Dd]"
+    r"|(?i:index|(?:.*[_ .-])?id|(?:row|sample|subject|patient)[_ .]?(?:id|names?|number|n[or])?)"
 )
 
 
@@ -61,7 +61,7 @@ def find_uninformative(table: Table, is_categorical: np.ndarray) -> dict[int, st
     is_unique = table.n_distinct == table.n_observed
     barely_repeats = (table.n_distinct > MAX_CODES) & (2 * table.n_distinct >= table.n_observed)
     is_identifier = is_categorical & (is_unique | barely_repeats)
-    for column in np.flatnonzero(is_unique):
+    for column in np.flatnonzero(is_unique).tolist():
         name = table.names[column]
         if isinstance(name, str) and _INDEX_NAME.fullmatch(name.strip()):
             is_identifier[column] |= _are_whole(table.levels(column))

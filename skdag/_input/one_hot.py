@@ -28,7 +28,7 @@ def find_one_hot_blocks(table: Table, columns: np.ndarray) -> list[list[int]]:
     heads = np.array([rows % 2**64 for rows in row_sets], dtype=np.uint64)
     is_unused = np.ones(len(binary), dtype=bool)
     blocks = []
-    for start in np.flatnonzero(is_on[:, is_missing.sum(axis=0).argmin()]):
+    for start in np.flatnonzero(is_on[:, is_missing.sum(axis=0).argmin()]).tolist():
         partners = np.flatnonzero((heads & heads[start] == 0) & is_unused)
         partners = partners[table.n_observed[binary[partners]] == table.n_observed[binary[start]]]
         partners = partners[np.argsort(-sizes[partners], kind="stable")]

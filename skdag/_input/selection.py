@@ -151,7 +151,8 @@ def _warn_of_faults(table: Table, faults: dict[int, str]) -> None:
 def _warn_of_repeats(
     table: Table, repeats: dict[int, list[int]], is_instrument: np.ndarray
 ) -> None:
-    nodes, instruments = [], []
+    nodes: list[str] = []
+    instruments: list[str] = []
     for column, sources in sorted(repeats.items()):
         relation = "repeats" if len(sources) == 1 else "completes a one-hot block with"
         phrase = f"{table.names[column]!r} {relation} {listing(table.names[s] for s in sources)}"

@@ -54,7 +54,7 @@ def _holds_measurements(spellings: Sequence[str], counts: np.ndarray) -> bool:
     if n_quantities > max(MAX_CODES, len(spellings) / 2):  # a few, like "2a" or "24h", are labels
         return True
     # Among a few numbers, "3+" or a frequent "other" is a level, and "?" or a lone word is not.
-    words = [spellings[k] for k in np.flatnonzero(~is_numeric)]
+    words = [spellings[k] for k in np.flatnonzero(~is_numeric).tolist()]
     if is_numeric.sum() < 2 or not words or any(re.search(r"\d", word) for word in words):
         return False
     is_rare = counts[~is_numeric].sum() <= max(1, counts.sum() // 100)

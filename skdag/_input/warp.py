@@ -16,7 +16,7 @@ _TAIL = 0.5  # beyond the last knot, the score grows by this much per e-fold of 
 def knot_scores(n_rows: int) -> np.ndarray:
     """Return evenly spaced normal scores, from that of the least row to that of the greatest."""
     reach = -ndtri(0.5 / n_rows)
-    return np.linspace(-reach, reach, 2 * round(0.6 * np.log2(n_rows)) + 1)
+    return np.linspace(-reach, reach, 2 * round(0.6 * np.log2(n_rows)) + 3)
 
 
 def quantiles(ordered: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -75,7 +75,7 @@ def _clear_of_ties(below: np.ndarray, up_to: np.ndarray, grid: np.ndarray) -> np
     step = grid[1] - grid[0]
     low, high = (np.clip(ndtri(share), grid[0], grid[-1]) for share in (below, up_to))
     is_large, is_small = high - low > step / 2, high - low < step / 4
-    is_close = low[:, 1:] - high[:, :-1] < step / 2
+    is_close = low[:, 1:] - high[:, :-1] < step / 4
     joins_lower = is_small[:, 1:-1] & is_large[:, :-2] & is_close[:, :-1]
     joins_upper = is_small[:, 1:-1] & is_large[:, 2:] & is_close[:, 1:]
     kept = np.tile(np.arange(len(grid)), (len(below), 1))
