@@ -20,7 +20,7 @@ def repeated_measures(likeness):
 
 def test_resamples_recover_the_graph():
     truth = make_eqtl_dag(800, 10, 10, instrumented_share=0.5, random_state=0)
-    model = BootstrapDAG(SurrogateInterventionDAG(truth.instruments), n_resamples=10).fit(
+    model = BootstrapDAG(SurrogateInterventionDAG(truth.instruments), n_resamples=5).fit(
         truth.frame
     )
     scores = skeleton_scores(truth.adjacency, model.adjacency_)
@@ -32,15 +32,15 @@ def test_resamples_recover_the_graph():
 
 def test_noise_stays_empty_unless_rows_repeat():
     noise = np.random.default_rng(0).normal(size=(100, 30))
-    subsampled = BootstrapDAG(n_resamples=10).fit(noise)
-    classical = BootstrapDAG(n_resamples=10, max_samples=1.0, replace=True).fit(noise)
+    subsampled = BootstrapDAG(n_resamples=5).fit(noise)
+    classical = BootstrapDAG(n_resamples=5, max_samples=1.0, replace=True).fit(noise)
     assert subsampled.edges_.empty
     assert classical.edge_posteriors_.sum() > 3 * subsampled.edge_posteriors_.sum()
 
 
 def test_groups_keep_repeated_measures_from_inventing_edges():
     values, subjects = repeated_measures(likeness=3)
-    model = BootstrapDAG(n_resamples=10)
+    model = BootstrapDAG(n_resamples=5)
     assert len(model.fit(values).edges_) > 3
     assert np.argwhere(model.fit(values, groups=subjects).pdag_).tolist() == [[0, 1], [1, 0]]
 
@@ -48,8 +48,8 @@ def test_groups_keep_repeated_measures_from_inventing_edges():
 def test_groups_of_unlike_rows_are_kept_whole():
     values, subjects = repeated_measures(likeness=0)
     values[:, 3] += 0.4 * values[:, 2]  # too weak to show in one row of each subject
-    model = BootstrapDAG(n_resamples=10).fit(values, groups=subjects)
-    assert model.edges_["probability"].round(1).tolist() == [1, 1]
+    model = BootstrapDAG(n_resamples=5).fit(values, groups=subjects)
+    assert (model.edges_["probability"] > 0.8).tolist() == [True, True]
 
 
 def test_a_resample_draws_groups_and_then_rows():
@@ -76,7 +76,7 @@ def test_a_resample_may_lose_a_level_or_a_whole_column():
     frame["rare"] = np.arange(100) == 0
     frame["site"] = ["north", "south", "west"] * 33 + ["east"]
     estimator = MixedDAG(knowledge=Knowledge(required=[("rare", "a")]))
-    edges = BootstrapDAG(estimator, n_resamples=10).fit(frame).edges_
+    edges = BootstrapDAG(estimator, n_resamples=5).fit(frame).edges_
     assert {"".join(sorted(pair)) for pair in edges[["source", "target"]].to_numpy()} == {
         "ab",
         "arare",

@@ -4,8 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import skdag
 
 ENDLESS_FIT = """
@@ -16,8 +14,12 @@ from skdag.search import OrderSearch
 frame = datasets.make_mixed_dag(200, 20, random_state=0).frame
 MixedDAG().fit(frame)
 signal.signal(signal.SIGINT, signal.default_int_handler)
-threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
-MixedDAG(search=OrderSearch(n_sweeps=10**8), n_jobs={n_jobs}).fit(frame)
+for n_jobs in 1, 2:
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+    try:
+        MixedDAG(search=OrderSearch(n_sweeps=10**8), n_jobs=n_jobs).fit(frame)
+    except KeyboardInterrupt:
+        print("stopped")
 """
 
 SMALL_FIT = """
@@ -29,11 +31,10 @@ print(skdag.__file__, len(skdag.MixedDAG(search=skdag.search.MeekRules()).fit(ch
 """
 
 
-@pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_stops_a_fit(n_jobs):
-    command = [sys.executable, "-c", ENDLESS_FIT.format(n_jobs=n_jobs)]
+def test_ctrl_c_stops_a_fit():
+    command = [sys.executable, "-c", ENDLESS_FIT]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=600)
-    assert "KeyboardInterrupt" in ended.stderr
+    assert ended.stdout.split() == ["stopped"] * 2
 
 
 def test_a_fit_needs_no_writable_cache_folder(tmp_path):

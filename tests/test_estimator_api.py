@@ -42,7 +42,13 @@ def scaled(model, frame, keep_names=True):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks([MixedDAG(), SurrogateInterventionDAG(), BootstrapDAG(n_resamples=2)])
+@parametrize_with_checks(
+    [
+        MixedDAG(),
+        SurrogateInterventionDAG(),
+        BootstrapDAG(MixedDAG(search=MeekRules()), n_resamples=2),
+    ]
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

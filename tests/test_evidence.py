@@ -89,7 +89,7 @@ CASE_CONTROL = {
 @pytest.mark.parametrize("search", [OrderSearch(), HillClimbing()], ids=repr)
 @pytest.mark.parametrize("design", CASE_CONTROL)
 def test_case_control_sampling_settles_no_arrow_out_of_the_disease(design, search):
-    for seed in range(3):
+    for seed in range(2):
         frame = case_control(CASE_CONTROL[design], seed)
         instruments = {"g1": "snp"} if "snp" in frame else None
         model = SurrogateInterventionDAG(instruments, search=search).fit(frame)

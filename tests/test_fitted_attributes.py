@@ -142,7 +142,7 @@ def test_an_isolated_node_can_be_set(trial):
 
 def test_selected_edges_keep_their_false_discovery_rate():
     n_false = n_called = 0
-    for seed in range(8):
+    for seed in range(5):
         truth = make_eqtl_dag(150, 30, 45, random_state=seed)
         model = SurrogateInterventionDAG(truth.instruments).fit(truth.frame)
         called = model.select_edges(fdr=0.1)

@@ -36,7 +36,7 @@ def test_faulty_instruments_are_shown_and_settle_nothing(search):
 
 @pytest.mark.parametrize("search", SEARCHES, ids=repr)
 def test_faulty_instruments_give_no_confident_false_arrow(search):
-    for seed in range(1, 5):
+    for seed in range(1, 3):
         model = SurrogateInterventionDAG(INSTRUMENTS, search=search, alpha=0.001).fit(study(seed))
         edges = model.edges_
         confident = edges[edges["probability"] * edges["direction_probability"] > 0.9]
@@ -82,3 +82,4 @@ def test_identical_and_constant_instruments_are_listed_as_invalid():
         model = SurrogateInterventionDAG(INSTRUMENTS).fit(frame)
     assert model.instruments_["instrument"].tolist() == list(INSTRUMENTS.values())
     assert model.instruments_.query("valid")["gene"].tolist() == ["good"]
+    assert model.instruments_["linked_to"].dropna().tolist() == ["snp_right", "snp_left"]

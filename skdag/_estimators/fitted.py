@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skdag._estimators.parameters import Seed, check_fraction, draw_seed
 from skdag._estimators.pooling import renumber
-from skdag._estimators.tables import edge_table, instrument_table
+from skdag._estimators.tables import edge_table, instrument_table, merged_instruments
 from skdag._findings.edges import describe_edges
 from skdag._findings.evidence import find_evidence
 from skdag._findings.instruments import diagnose, with_instruments
@@ -40,7 +40,7 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
     ) -> None:
         """Set the fitted attributes from a structure and one completion of the table."""
         graph = with_instruments(data, structure.dag)
-        diagnosis = diagnose(data, table.missing, graph)
+        diagnosis = diagnose(data, table.missing, graph, merged_instruments(encoder))
         graph = graph + from_arrows(diagnosis.side_effects, data.n_variables)
         valid = diagnosis.arrows[diagnosis.valid]
         evidence = find_evidence(data, table.missing, structure.dag, table.constraints, valid)

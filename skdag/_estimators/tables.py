@@ -1,5 +1,7 @@
 """Put the user's names on the findings."""
 
+from collections.abc import Hashable
+
 import numpy as np
 import pandas as pd
 
@@ -20,6 +22,16 @@ def edge_table(edges: pd.DataFrame, encoder: TableEncoder) -> pd.DataFrame:
     return named.take(order).reset_index(drop=True)
 
 
+def merged_instruments(encoder: TableEncoder) -> dict[int, list[Hashable]]:
+    """Return the variables that stand for several identical instruments, with their names."""
+    names: dict[int, dict[Hashable, None]] = {}
+    for _, snp, variable in encoder.instrument_pairs:
+        names.setdefault(variable, {})[snp] = None
+    return {
+        variable: list(own) for variable, own in names.items() if variable >= 0 and len(own) > 1
+    }
+
+
 def instrument_table(diagnosis: Diagnosis, encoder: TableEncoder) -> pd.DataFrame:
     """Return ``instruments_``: one row for each of the user's pairs, modelled or not."""
     names = np.fromiter([*encoder.variables, None], dtype=object)  # variable -1 is None
@@ -30,6 +42,13 @@ def instrument_table(diagnosis: Diagnosis, encoder: TableEncoder) -> pd.DataFram
     def column(values: np.ndarray, if_not_modelled: float) -> np.ndarray:
         return np.append(values, np.array(if_not_modelled, dtype=values.dtype))[rows]
 
+    partners, merged = column(diagnosis.partners, -1), merged_instruments(encoder)
+    linked_to = [
+        next(name for name in merged[partner] if name != snp)
+        if partner in merged
+        else names[partner]
+        for (_, snp, _), partner in zip(pairs, partners.tolist(), strict=True)
+    ]
     return pd.DataFrame(
         {
             "gene": np.fromiter((gene for gene, _, _ in pairs), dtype=object),
@@ -38,7 +57,7 @@ def instrument_table(diagnosis: Diagnosis, encoder: TableEncoder) -> pd.DataFram
             "p_value": column(diagnosis.p_values, np.nan),
             "acts_on": pd.Series(names[column(diagnosis.suspects, -1)], dtype=object),
             "linkage": column(diagnosis.linkages, np.nan),
-            "linked_to": pd.Series(names[column(diagnosis.partners, -1)], dtype=object),
+            "linked_to": pd.Series(linked_to, dtype=object),
             "valid": column(diagnosis.valid, False),
         }
     )

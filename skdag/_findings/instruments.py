@@ -1,6 +1,6 @@
 """Check that each instrument acts on its own gene, and on nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,13 +49,18 @@ def with_instruments(data: Dataset, dag: csr_array) -> csr_array:
     return from_arrows(np.vstack([to_arrows(dag), instrument_arrows(data)]), data.n_variables)
 
 
-def diagnose(data: Dataset, missing: np.ndarray, graph: csr_array) -> Diagnosis:
-    """Check the instruments against a graph over all variables."""
+def diagnose(
+    data: Dataset, missing: np.ndarray, graph: csr_array, merged: Container[int]
+) -> Diagnosis:
+    """Check the instruments against a graph over all variables.
+
+    Each of ``merged`` stands for several identical columns, so is in linkage with itself.
+    """
     arrows = instrument_arrows(data)
     first_stage = measure(data, missing, arrows, [()] * len(arrows))
     p_values, suspects = _test_exclusion(data, missing, parent_lists(graph), arrows)
     own = arrows[:, 0] - data.n_nodes
-    linkages, partners = _find_linkage(data, arrows)
+    linkages, partners = _find_linkage(data, arrows, merged)
     return Diagnosis(
         arrows, first_stage.f_statistics, p_values[own], suspects[own], linkages, partners
     )
@@ -99,7 +104,9 @@ def _strongest_associations(
     return np.column_stack([np.arange(data.n_nodes, data.n_variables), chosen])[chosen >= 0]
 
 
-def _find_linkage(data: Dataset, arrows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _find_linkage(
+    data: Dataset, arrows: np.ndarray, merged: Container[int]
+) -> tuple[np.ndarray, np.ndarray]:
     """Find, for each instrument of each gene, the closest instrument of another gene."""
     first = data.starts[data.n_nodes]
     correlations = data.gram[first:, first:]
@@ -108,7 +115,8 @@ def _find_linkage(data: Dataset, arrows: np.ndarray) -> tuple[np.ndarray, np.nda
     for row, (instrument, gene) in enumerate(arrows.tolist()):
         squares = np.square(correlations[instrument - data.n_nodes])
         own = np.subtract(data.instruments[gene], data.n_nodes)
-        squares[own[n_genes[own] == 1]] = squares[instrument - data.n_nodes] = 0
+        squares[instrument - data.n_nodes] = instrument in merged
+        squares[own[n_genes[own] == 1]] = 0
         closest = squares.argmax()
         linkages[row], partners[row] = squares[closest], data.n_nodes + closest
     by_chance = chdtri(1, LEVEL / max(len(n_genes), 1)) / data.n_rows
