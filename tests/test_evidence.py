@@ -72,9 +72,10 @@ def test_an_instrument_of_both_ends_does_not_direct_their_edge():
         {"a": [], "b": [], "flag": ["a", "b"], "c": ["flag"]},
     ],
 )
-def test_a_binary_cause_is_settled_by_a_collider_that_the_data_show(parents):
+def test_a_binary_cause_rests_on_a_collider_that_the_data_show(parents):
     arrows = {(parent, child) for child, own in parents.items() for parent in own}
-    assert set(settled(MixedDAG().fit(simulate(parents, 3000)))) == arrows
+    edges = MixedDAG().fit(simulate(parents, 3000)).edges_.query("evidence == 'collider'")
+    assert set(zip(edges["source"], edges["target"], strict=True)) == arrows
 
 
 CASE_CONTROL = {
