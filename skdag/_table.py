@@ -48,4 +48,6 @@ class Table:
             for node, own in enumerate(self.instruments)
             if node in numbers
         ]
-        return Table(values, n_levels, [self.names[v] for v in numbers], instruments, self.rules), kept
+        return Table(
+            values, n_levels, [self.names[v] for v in numbers], instruments, self.rules
+        ), kept

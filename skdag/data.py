@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,7 @@ class Dataset:
         is_categorical = self.n_levels > 0
         self.widths = np.where(is_categorical, self.n_levels - 1, 1)
         self.starts = np.concatenate([[0], np.cumsum(self.widths)])
+        self._blocks = [range(*ends) for ends in pairwise(self.starts.tolist())]
         self.codes = np.ascontiguousarray(table[is_categorical], dtype=np.int32)
         self.code_rows = np.cumsum(is_categorical) - 1
         self.contrasts = {
@@ -111,8 +113,7 @@ class Dataset:
 
     def columns(self, *variables: int) -> np.ndarray:
         """Return the variables' indices into ``design`` and ``gram``."""
-        blocks = (range(self.starts[v], self.starts[v + 1]) for v in variables)
-        return np.array([column for block in blocks for column in block], dtype=np.int64)
+        return np.array([column for v in variables for column in self._blocks[v]], dtype=np.int64)
 
     def block(self, *variables: int) -> np.ndarray:
         """Return the variables' design columns, of shape (n_rows, total width)."""

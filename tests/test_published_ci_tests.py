@@ -5,8 +5,9 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
+from skdag._models.wilks import wilks_p_value
 from skdag.data import Dataset
-from skdag.independence import FisherZTest, LikelihoodRatioTest, PermutationTest, WilksTest
+from skdag.independence import FisherZTest, LikelihoodRatioTest, PermutationTest
 from skdag.independence._permutation import _permutation_moments
 
 TESTS = [FisherZTest(), LikelihoodRatioTest(), PermutationTest(n_permutations=499)]
@@ -133,7 +134,7 @@ def test_many_rows_get_the_gamma_distribution():
 @pytest.mark.parametrize("test", TESTS[1:], ids=repr)
 def test_a_logit_past_the_limit_gets_the_linear_test(test):
     data = Dataset(np.random.default_rng(0).integers(30, size=(3000, 3)), [30] * 3)
-    assert test.p_value(data, 0, 1, (2,)) == WilksTest().p_value(data, 0, 1, (2,))
+    assert test.p_value(data, 0, 1, (2,)) == wilks_p_value(data, 0, 1, (2,))
 
 
 @pytest.mark.parametrize(

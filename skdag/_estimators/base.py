@@ -20,7 +20,7 @@ from skdag._input import TableEncoder, check_names, read_frame
 from skdag._input.names import listing, warn
 from skdag._knowledge import Knowledge, Rules
 from skdag._table import Table
-from skdag.independence import CITest, WilksTest
+from skdag.independence import CITest, FisherZTest
 from skdag.neighborhood import NeighborhoodSelector, ScreeningSelector
 from skdag.search import OrderSearch, Search
 
@@ -30,7 +30,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
 
     _components: ClassVar[Mapping[str, tuple[type, type]]] = {
         "selector": (NeighborhoodSelector, ScreeningSelector),
-        "ci_test": (CITest, WilksTest),
+        "ci_test": (CITest, FisherZTest),
         "search": (Search, OrderSearch),
         "knowledge": (Knowledge, Knowledge),
     }

@@ -26,7 +26,7 @@ class SurrogateInterventionDAG(BaseDAG):
         Proposes the possible neighbours of each node. None is
         :class:`~skdag.neighborhood.ScreeningSelector`.
     ci_test : CITest, default=None
-        Removes edges that the data do not need. None is :class:`~skdag.independence.WilksTest`.
+        Removes edges that the data do not need. None is :class:`~skdag.independence.FisherZTest`.
     search : Search, default=None
         Finds the graph and its probabilities. None is :class:`~skdag.search.OrderSearch`.
     alpha : float, default=0.05

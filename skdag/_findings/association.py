@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
 
-from skdag._models.gaussian import log_wilks
+from skdag._models.wilks import log_wilks, rao_test
 from skdag.data import Dataset
 
 
@@ -31,13 +30,7 @@ def measure(
     widths = data.widths.tolist()
     residual_df = n_rows - 1 - np.array([sum(widths[v] for v in given) for given in givens])
     width_x, width_y = data.widths[pairs].T
-    df = width_x * width_y
-    root = np.sqrt(np.maximum(df**2 - 4, 1) / np.maximum(width_x**2 + width_y**2 - 5, 1))
-    error_df = (residual_df - (width_x + width_y + 1) / 2) * root - (df - 2) / 2
-    testable = residual_df >= width_x + width_y
-    f_statistics = np.expm1(np.minimum(2 * gains / root, 500)) * error_df / df * testable
-    p_values = np.where(testable, fdtrc(df, error_df, f_statistics), 1.0)
-    return Associations(gains, n_rows, f_statistics, p_values)
+    return Associations(gains, n_rows, *rao_test(-2 * gains, width_x, width_y, residual_df))
 
 
 def other_parents(arrows: np.ndarray, parents: Sequence[Sequence[int]]) -> list[list[int]]:

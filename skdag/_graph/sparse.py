@@ -1,5 +1,6 @@
 """Move between sparse arrays, lists of arrows and lists of parents."""
 
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -33,23 +34,36 @@ def parent_lists(graph: csr_array) -> list[list[int]]:
     return [sources[start:stop] for start, stop in pairwise(incoming.indptr.tolist())]
 
 
-def descendant_bits(dag: csr_array) -> list[int]:
-    """Return for each node an integer whose set bits are the node and its descendants."""
-    children, below = parent_lists(dag.T), [1 << node for node in range(dag.shape[0])]
-    for node in reversed(topological_order(dag)):
-        for child in children[node]:
-            below[node] |= below[child]
-    return below
-
-
 def topological_order(dag: csr_array) -> list[int]:
     """Return the nodes, parents first. Nodes on or below a cycle are left out."""
-    children = parent_lists(dag.T)
-    waiting = (dag != 0).sum(axis=0).tolist()
-    order = [node for node, count in enumerate(waiting) if count == 0]
+    return parents_first(parent_lists(dag), range(dag.shape[0]))
+
+
+def parents_first(parents: Sequence[Sequence[int]], nodes: Iterable[int]) -> list[int]:
+    """Sort all the nodes topologically, roots in the given order. Instruments are ignored."""
+    n_nodes, nodes = len(parents), list(nodes)
+    children: list[list[int]] = [[] for _ in parents]
+    waiting = [0] * n_nodes
+    for node in nodes:
+        for parent in parents[node]:
+            if parent < n_nodes:
+                children[parent].append(node)
+                waiting[node] += 1
+    order = [node for node in nodes if waiting[node] == 0]
     for node in order:  # grows as nodes become ready
         for child in children[node]:
             waiting[child] -= 1
             if waiting[child] == 0:
                 order.append(child)
     return order
+
+
+def descendant_bits(parents: Sequence[Sequence[int]]) -> list[int]:
+    """Return for each node an integer whose set bits are the node and its descendants."""
+    n_nodes = len(parents)
+    below = [1 << node for node in range(n_nodes)]
+    for node in reversed(parents_first(parents, range(n_nodes))):
+        for parent in parents[node]:
+            if parent < n_nodes:
+                below[parent] |= below[node]
+    return below

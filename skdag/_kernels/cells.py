@@ -21,9 +21,7 @@ MAX_SLOPES = 8
 # everything nearly free, and everything a little different.
 SLOPE_ROWS = (1e6, 0.3, 30.0)
 VARIANCE_ROWS = (8.0, 2.0, 30.0)
-import os
-TABLE_ROWS = eval(os.environ.get("X_T", "(0.7, 3.0, 15.0)"))
-XK, XC, XS, XM = eval(os.environ.get("X_P", "(0., 0., 1., .5)"))
+TABLE_ROWS = (2.0, 8.0, 40.0)
 # The log density of a standardised value in a cell where all are equal, as structural zeros are.
 # A normal density would grow without bound there, and outweigh all other evidence.
 _CONSTANT_DENSITY = 1.5
@@ -88,31 +86,36 @@ def _shared_parameter(n_rows: int, n_cells: int, prior_rows: float) -> float:
 
 
 @subkernel
-def table_evidence(
-    work: CellWork, codes: np.ndarray, shares: np.ndarray, n_cells: int, out: np.ndarray
-) -> None:
-    """Write each variant's log Bayes factor against the same level shares in all cells."""
-    counts, n_levels = work.sums, len(shares)
+def _log_dirichlet_multinomial(counts: np.ndarray, cell: int, n_levels: int, rows: float) -> float:
+    """Return the log marginal likelihood of a cell's counts, with ``rows`` spread evenly a priori."""
+    total = size = 0.0
+    empty = math.lgamma(rows / n_levels)
     for level in range(n_levels):
-        for cell in range(n_cells):
+        if counts[level, cell] > 0:
+            total += math.lgamma(rows / n_levels + counts[level, cell]) - empty
+            size += counts[level, cell]
+    return total + math.lgamma(rows) - math.lgamma(rows + size) if size > 0 else 0.0
+
+
+@subkernel
+def table_evidence(
+    work: CellWork, codes: np.ndarray, n_levels: int, n_cells: int, out: np.ndarray
+) -> None:
+    """Write each variant's BDeu score, less that of no parents under Jeffreys' prior."""
+    counts = work.sums
+    for level in range(n_levels):
+        for cell in range(n_cells + 1):
             counts[level, cell] = 0.0
     for row in range(len(codes)):
         counts[np.uint32(codes[row]), work.cells[row] * (n_cells > 1)] += 1
-    for variant in range(N_VARIANTS):
-        strength = TABLE_ROWS[variant] * (n_levels / 3) ** XK * n_cells ** -XC
-        total = XS * (n_levels - 1) * _shared_parameter(len(codes), n_cells, strength)
-        for level in range(n_levels):
-            total -= len(codes) * shares[level] * math.log(shares[level])
+    for level in range(n_levels):  # the column after the cells holds their sum
         for cell in range(n_cells):
-            size = 0.0
-            for level in range(n_levels):
-                if counts[level, cell] > 0:
-                    prior = strength * (XM * shares[level] + (1 - XM) / n_levels)
-                    total += math.lgamma(prior + counts[level, cell]) - math.lgamma(prior)
-                    size += counts[level, cell]
-            if size > 0:
-                total += math.lgamma(strength) - math.lgamma(strength + size)
-        out[variant] = total
+            counts[level, n_cells] += counts[level, cell]
+    baseline = _log_dirichlet_multinomial(counts, n_cells, n_levels, n_levels / 2)
+    for variant in range(N_VARIANTS):
+        out[variant], rows = -baseline, TABLE_ROWS[variant] / n_cells
+        for cell in range(n_cells):
+            out[variant] += _log_dirichlet_multinomial(counts, cell, n_levels, rows)
 
 
 @subkernel

@@ -32,7 +32,9 @@ def subkernel(function: Function) -> Function:
 
     It then needs no reference counts, which would cost more than most of these functions do.
     """
-    compiled = njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    compiled = njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(
+        function
+    )
     # Left alone, numba compiles it again for each constant that it is called with.
     template = compiled.get_call_template
     compiled.get_call_template = lambda args, kws: template(tuple(map(types.unliteral, args)), kws)

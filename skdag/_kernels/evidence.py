@@ -12,7 +12,7 @@ import numpy as np
 from skdag._kernels.cells import N_VARIANTS
 from skdag._kernels.compile import subkernel
 from skdag._kernels.parents import SIZE
-from skdag._kernels.summary import EFFECTS, GAIN, VARIANTS, VOLUME
+from skdag._kernels.summary import EFFECTS, GAIN, UNFIT, VARIANTS, VOLUME
 
 SHELL_RATIO = 1.5  # between the radii of neighbouring shells
 _SHELL_WIDTH = 0.2  # a shell's standard deviation over its radius
@@ -113,6 +113,8 @@ def weigh(
 ) -> float:
     """Return the log posterior weight of a parent set from its summary, and cast its votes."""
     has_additive, has_cells = summary[GAIN] > -math.inf, summary[VARIANTS] > -math.inf
+    if not (has_additive or has_cells):
+        return UNFIT * parents[SIZE]  # finite, so that a search can find its way down
     bayes, bic, log_prior, n_parents = summary[VOLUME], 0.0, 0.0, 0
     for index in range(parents[SIZE]):
         parent = parents[index]

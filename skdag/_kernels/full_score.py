@@ -94,7 +94,12 @@ def _add_votes(totals: np.ndarray, votes: np.ndarray) -> None:
 
 @kernel
 def score_families(
-    compute: Compute, score: FullScore, nodes: np.ndarray, sets: np.ndarray, out: np.ndarray, totals: Votes
+    compute: Compute,
+    score: FullScore,
+    nodes: np.ndarray,
+    sets: np.ndarray,
+    out: np.ndarray,
+    totals: Votes,
 ) -> None:
     """Write the score of each node with its parent set, and add up their votes.
 

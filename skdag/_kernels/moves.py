@@ -11,14 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdag._kernels.compile import subkernel
+from skdag._kernels.compile import inlined, subkernel
 from skdag._kernels.parents import SIZE, Lists, assign, find, has_detour, index_of, insert, remove
 from skdag._kernels.quick_score import QuickScore, gains_if_added, gains_if_dropped
 from skdag._kernels.random import gumbel, uniform
-
-# Dropping an edge is screened only past this quick gain, because the quick score can want an
-# edge that the full score does not.
-_DROP_MARGIN = 40.0
 
 
 class Chain(NamedTuple):
@@ -46,14 +42,20 @@ def _closes_cycle(chain: Chain, parent: int, node: int) -> bool:
 
 
 @subkernel
-def propose_adding(chain: Chain, node: int, slot: int, log_draw: float) -> float:
+def _log_chance_of_dropping(score: QuickScore, gain: float) -> float:
+    """Screen leniently: the quick score can want an edge that the full score does not."""
+    return min(40 + score.half_rows / 10 - gain, 0.0)
+
+
+@inlined
+def propose_adding(score: QuickScore, chain: Chain, node: int, slot: int, log_draw: float) -> float:
     """Add a slot's arrow."""
     parent = chain.candidates.items[slot]
     if chain.slot_gains[slot] <= log_draw or _closes_cycle(chain, parent, node):
         return math.inf
     assign(chain.trial[0], chain.graph[node])
     insert(chain.trial[0], chain.n_required[node], parent)
-    return log_draw - min(_DROP_MARGIN - chain.slot_gains[slot], 0.0)
+    return log_draw - _log_chance_of_dropping(score, chain.slot_gains[slot])
 
 
 @subkernel
@@ -66,7 +68,9 @@ def propose_dropping(
     remove(parents, index_of(parents, parent[0]))
     gains_if_added(score, node, parents, parent, chain.gains[0])
     gain = chain.gains[0, 0]
-    return log_draw - min(gain, 0.0) if log_draw < _DROP_MARGIN - gain else math.inf
+    return (
+        log_draw - min(gain, 0.0) if log_draw < _log_chance_of_dropping(score, gain) else math.inf
+    )
 
 
 @subkernel

@@ -42,7 +42,8 @@ class Slide(NamedTuple):
 @subkernel
 def _gains_if_added(
     score: QuickScore,
-    compute: Compute | None, full: FullScore | None,
+    compute: Compute | None,
+    full: FullScore | None,
     node: int,
     parents: np.ndarray,
     variables: np.ndarray,
@@ -60,7 +61,12 @@ def _gains_if_added(
 
 @subkernel
 def _gains_if_dropped(
-    score: QuickScore, compute: Compute | None, full: FullScore | None, node: int, parents: np.ndarray, out: np.ndarray
+    score: QuickScore,
+    compute: Compute | None,
+    full: FullScore | None,
+    node: int,
+    parents: np.ndarray,
+    out: np.ndarray,
 ) -> float:
     if full is None:
         return gains_if_dropped(score, node, parents, out)
@@ -85,7 +91,13 @@ def _best(gains: np.ndarray, start: int, stop: int) -> int:
 
 @subkernel
 def _grow_shrink(
-    score: QuickScore, compute: Compute | None, full: FullScore | None, state: Ordering, slide: Slide, node: int, parents: np.ndarray
+    score: QuickScore,
+    compute: Compute | None,
+    full: FullScore | None,
+    state: Ordering,
+    slide: Slide,
+    node: int,
+    parents: np.ndarray,
 ) -> float:
     """Improve a parent set within the node's earlier candidates, and return its score."""
     count = 0
@@ -112,7 +124,9 @@ def _grow_shrink(
 
 @subkernel
 def _refit(
-    score: QuickScore, compute: Compute | None, full: FullScore | None,
+    score: QuickScore,
+    compute: Compute | None,
+    full: FullScore | None,
     state: Ordering,
     slide: Slide,
     node: int,
@@ -130,7 +144,15 @@ def _refit(
         slot = find(state.candidates, node, other)
         if slot < 0:
             return total
-        _gains_if_added(score, compute, full, node, parents, state.candidates.items[slot : slot + 1], slide.gains)
+        _gains_if_added(
+            score,
+            compute,
+            full,
+            node,
+            parents,
+            state.candidates.items[slot : slot + 1],
+            slide.gains,
+        )
         if slide.gains[0] <= _LEAST_GAIN:
             return total
         insert(parents, state.n_required[node], other)
@@ -167,7 +189,9 @@ def _is_required(state: Ordering, parent: int, node: int) -> bool:
 
 @inlined
 def _slide(
-    score: QuickScore, compute: Compute | None, full: FullScore | None,
+    score: QuickScore,
+    compute: Compute | None,
+    full: FullScore | None,
     state: Ordering,
     slide: Slide,
     node: int,
@@ -194,7 +218,9 @@ def _slide(
             parents = slide.graphs[step, 0]
             own = _refit(score, compute, full, state, slide, node, parents, total, other)
             before = state.scores[other]
-            theirs = _refit(score, compute, full, state, slide, other, slide.graphs[step, 1], before, node)
+            theirs = _refit(
+                score, compute, full, state, slide, other, slide.graphs[step, 1], before, node
+            )
             slide.scores[step, 0], slide.scores[step, 1] = own, theirs
             gain += own - total + theirs - before
             total = own
@@ -215,7 +241,9 @@ def _slide(
 
 @kernel
 def improve(
-    score: QuickScore, compute: Compute | None, full: FullScore | None,
+    score: QuickScore,
+    compute: Compute | None,
+    full: FullScore | None,
     state: Ordering,
     slide: Slide,
     nodes: np.ndarray,
@@ -228,7 +256,9 @@ def improve(
         node = nodes[index]
         if patience > 0:
             limit = patience * (2 + state.graph[node, SIZE]) + 4 * noise
-            _slide(score, compute, full, state, slide, node, noise, limit, mix(np.uint64(seed), node))
+            _slide(
+                score, compute, full, state, slide, node, noise, limit, mix(np.uint64(seed), node)
+            )
         else:
             parents = state.graph[node]
             state.scores[node] = _grow_shrink(score, compute, full, state, slide, node, parents)

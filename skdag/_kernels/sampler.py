@@ -58,10 +58,12 @@ def _propose(
         if math.isnan(chain.slot_gains[slot]):
             _update_gains(quick, chain, node, slot, slot + 1)
         if chain.slot_gains[slot] > _log_bound(uniform(key, 0)):
-            threshold = propose_adding(chain, node, slot, math.log(uniform(key, 0)))
+            threshold = propose_adding(quick, chain, node, slot, math.log(uniform(key, 0)))
     elif is_held or (other < len(chain.graph) and index_of(chain.graph[other], node) >= 0):
         # A pair is dealt from the slot of its lower node, whichever way its arrow points.
-        if node < other < len(chain.graph) or (other < node and find(chain.candidates, other, node) < 0):
+        if node < other < len(chain.graph) or (
+            other < node and find(chain.candidates, other, node) < 0
+        ):
             first, second = (other, node) if is_held else (node, other)
             threshold = propose_dealing(quick, chain, first, second, key)
     return threshold, first, second

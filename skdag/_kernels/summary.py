@@ -30,8 +30,8 @@ VOLUME = 1  # the log volume of the effects' posterior, by Laplace's method
 VARIANTS = 2  # log Bayes factors of the cell models: see ``summarize``
 EFFECTS = VARIANTS + N_VARIANTS  # for each parent: squared effect size, and sampling variance
 
-import os
-RIDGE = float(os.environ.get("X_RIDGE", 0.05))
+UNFIT = -1e7  # the score, for each parent, of a set too large for any model
+RIDGE = 0.05
 _TOLERANCE = 0.05
 _LOG_TAU = math.log(2 * math.pi)
 
@@ -141,7 +141,7 @@ def _tabulate(
     """
     rows, n_rows = fitter.rows, len(fitter.cells.cells)
     row, n_levels = rows.code_rows[node], rows.n_levels[node]
-    table_evidence(fitter.cells, rows.codes[row], fitter.shares[row, :n_levels], n_cells, out[VARIANTS:])
+    table_evidence(fitter.cells, rows.codes[row], n_levels, n_cells, out[VARIANTS:])
     n_given = n_continuous = 0
     for index in range(parents[SIZE]):
         if rows.n_levels[parents[index]] > 0:
@@ -185,7 +185,9 @@ def summarize(
         row = rows.code_rows[node]
         baseline = n_rows * _start_logit(fitter.logit, fitter.shares[row, :n_levels], n_given)
         columns = work.columns[:n_given]
-        best = newton(fitter.logit, rows.design, columns, rows.codes[row], n_levels, RIDGE, _TOLERANCE)
+        best = newton(
+            fitter.logit, rows.design, columns, rows.codes[row], n_levels, RIDGE, _TOLERANCE
+        )
         out[GAIN], out[VOLUME] = best - baseline, (n_levels - 1) * math.log(n_rows) / 2
         _summarize_logit(fitter.logit, work.starts, parents, n_levels - 1, out)
     if n_cells > 0 and (all_categorical or not fits_logit):

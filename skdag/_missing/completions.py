@@ -11,7 +11,7 @@ from skdag._network import Network
 from skdag._parallel import Workers
 from skdag._table import Table
 from skdag.data import Dataset
-from skdag.independence import WilksTest
+from skdag.independence import FisherZTest
 from skdag.neighborhood import ScreeningSelector
 from skdag.search import Problem
 from skdag.search._order import quick_dag
@@ -33,7 +33,7 @@ def complete(table: Table, seed: int, workers: Workers) -> Iterator[Dataset]:
     for step in workers.track("Filling missing cells", rounds, len(rounds)):
         # The default plug-ins are quick, and keep the filling the same whatever is being tuned.
         problem = Problem(
-            data, ScreeningSelector(), WilksTest(), 0.05, table.constraints, seed + step, workers
+            data, ScreeningSelector(), FisherZTest(), 0.05, table.constraints, seed + step, workers
         )
         graph = with_instruments(data, quick_dag(problem))
         for _ in range(n_sweeps):

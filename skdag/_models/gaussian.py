@@ -25,14 +25,6 @@ def fit_gaussian(data: Dataset, node: int, given: Sequence[int]) -> GaussianFit:
     return GaussianFit(-last[:-1] / last[-1], variance, float(log_likelihood))
 
 
-def log_wilks(data: Dataset, x: int, y: int, given: Sequence[int]) -> float:
-    """Return the log of the share of ``y``'s generalised residual variance that ``x`` leaves."""
-    width = data.widths[y]
-    without = whitener(data, *given, y).diagonal()[-width:]
-    with_x = whitener(data, *given, x, y).diagonal()[-width:]
-    return min(2 * float(np.log(without / with_x).sum()), 0.0)
-
-
 def whitener(data: Dataset, *variables: int) -> np.ndarray:
     """Return the lower triangular matrix that makes the variables' columns orthonormal."""
     columns = data.columns(*variables)

@@ -3,103 +3,176 @@
 import time
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations
+from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_scalar
 
-from skdag._kernels.evidence import Prior, Votes
+from skdag._graph.constraints import Constraints
+from skdag._kernels.evidence import Votes
 from skdag._kernels.moves import Chain
 from skdag._kernels.sampler import advance
+from skdag._kernels.summary import UNFIT
 from skdag._parallel import Workers
-from skdag._posterior.scoring import Weighting, quick_score, score_sets
+from skdag._posterior.crossover import cross
+from skdag._posterior.prior import learn_prior
+from skdag._posterior.scoring import EdgeCosts, Weighting, quick_score, score_sets
 from skdag._posterior.space import Space, arrows_of
 from skdag.data import Dataset
 
+MIN_AGREEMENT = 0.85
+_MAX_DOUBLINGS = 3
+_LEARNING_ROUNDS = 2
+# The share of turns in which a node tries all its moves.
+_THOROUGH_WARMING, _THOROUGH_SAMPLING = 0.4, 0.12
+_CELL_SHARE = 0.15  # of the nodes, past which cell models shape the graph
 
-@dataclass(frozen=True)
-class ChainState:
-    """Where a chain stands, and what it saw in its last run."""
+
+class State(NamedTuple):
+    """Where a chain stands."""
 
     graph: np.ndarray
+    lively_moves: np.ndarray
     seed: int
     n_sweeps: int = 0
-    is_lively: np.ndarray | None = None
-    visits: np.ndarray | None = None
-    scores: np.ndarray | None = None
-    votes: Votes | None = None
 
 
-def run_chain(data: Dataset, space: Space, weighting: Weighting, n_sweeps: int, thoroughness: float, state: ChainState) -> ChainState:
-    """Advance a chain."""
-    prior, graph = weighting.prior, np.array(state.graph)
-    edge_cost = -np.diff(prior.size_weights[:5]).mean()
-    quick = quick_score(data, space, edge_cost - MARGIN, -prior.stray_weight - MARGIN)
-    full = weighting.scorer(data, space, quick.work)
-    nodes, n_slots, room = np.arange(data.n_nodes), space.choices.nnz, graph.shape[1]
-    parents = arrows_of(graph)[:, 0]
-    chain = Chain(
-        graph,
-        scores=score_sets(full, nodes, graph)[0],
-        n_children=np.bincount(parents[parents < data.n_nodes], minlength=data.n_nodes),
-        n_required=space.n_required(),
-        candidates=space.candidates(),
-        slot_gains=np.full(n_slots, np.nan),
-        lively_moves=np.zeros(n_slots, np.uint8) if state.is_lively is None else np.array(state.is_lively),
-        trial=np.zeros((4, room), dtype=np.int64),
-        gains=np.zeros((4, np.diff(space.choices.indptr).max() + 2 * room)),
-        movable=np.zeros(2 * room, dtype=np.int64),
-        search=np.zeros((2, data.n_nodes), dtype=np.int64),
-    )
-    visits = np.zeros(n_slots, dtype=np.int64)
-    turn, end = state.n_sweeps * data.n_nodes, (state.n_sweeps + n_sweeps) * data.n_nodes
-    stride = 4
-    while turn < end:  # in strides short enough for Ctrl-C; they have no bearing on the result
-        started, stop = time.perf_counter(), min(turn + stride, end)
-        advance(quick, *full, chain, state.seed, thoroughness, (turn, stop), visits)
-        turn, stride = stop, stride * 4 if time.perf_counter() - started < 0.05 else stride
-    scores, votes = score_sets(full, nodes, graph)
-    return ChainState(
-        graph, state.seed, state.n_sweeps + n_sweeps, chain.lively_moves, visits, scores, votes
-    )
+class Run(NamedTuple):
+    """A chain after a run, and what it saw."""
 
-MARGIN = 1.0
-THOROUGH = 0.12
+    state: State
+    visits: np.ndarray  # by slot: the sweeps that ended with its arrow in the graph
+    scores: np.ndarray  # of each node in the last graph
+    votes: Votes  # of the last graph
 
 
+def choose_sweeps(n_sweeps: int | None, n_nodes: int) -> int:
+    """Validate a search's ``n_sweeps``. Small graphs get more, since they cost little."""
+    if n_sweeps is None:
+        return max(150, 8000 // n_nodes)
+    return int(check_scalar(n_sweeps, "n_sweeps", Integral, min_val=1))
 
-AGREEMENT = 0.9
-_MAX_DOUBLINGS = 2
 
+class Chains:
+    """Markov chains over a space of DAGs, one from each starting graph."""
 
-def sample_posteriors(
-    data: Dataset, space: Space, weighting: Weighting, states: Sequence[ChainState], n_sweeps: int, workers: Workers
-) -> tuple[csr_array, float]:
-    """Return the probability of each arrow, and how well the chains agree.
+    def __init__(
+        self,
+        data: Dataset,
+        space: Space,
+        weighting: Weighting,
+        graphs: Sequence[np.ndarray],
+        rng: np.random.Generator,
+        workers: Workers,
+    ) -> None:
+        self.weighting = weighting
+        self._data, self._space, self._workers = data, space, workers
+        no_moves = np.zeros(space.choices.nnz, dtype=np.uint8)
+        self._states = [State(graph, no_moves, int(rng.integers(2**62))) for graph in graphs]
+        self._runs: list[Run] = []
 
-    Where they agree badly, the run is doubled, a few times at most.
-    """
-    visits, total = np.zeros((len(states), space.choices.nnz)), 0
-    for _ in range(_MAX_DOUBLINGS + 1):
-        more = total or n_sweeps
-        states = workers.map("Sampling graphs", run_chain, states, data, space, weighting, more, THOROUGH)
-        visits, total = visits + np.array([state.visits for state in states]), total + more
-        agreement = _agreement(visits / total)
-        if agreement >= AGREEMENT:
-            break
-    else:
-        warnings.warn(
-            f"The chains agree on only {agreement:.0%} of the edge probability after {total} "
-            "sweeps, so the probabilities are rough. Raise the search's n_sweeps or n_chains.",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
-    return space.posteriors(visits.mean(axis=0) / total), agreement
+    @property
+    def graphs(self) -> list[np.ndarray]:
+        """Each chain's present graph."""
+        return [state.graph for state in self._states]
+
+    def warm_up(self, n_sweeps: int) -> None:
+        """Run without counting, and then free each chain from traps that another has avoided."""
+        self._run("Warming up", n_sweeps, _THOROUGH_WARMING)
+        graphs = cross([(run.state.graph, run.scores) for run in self._runs])
+        pairs = zip(self._states, graphs, strict=True)
+        self._states = [state._replace(graph=graph) for state, graph in pairs]
+
+    def learn(self, constraints: Constraints) -> None:
+        """Alternate short runs with estimating the prior from their graphs: stochastic EM."""
+        for _ in range(_LEARNING_ROUNDS):
+            self.warm_up(max(10, 500 // self._data.n_nodes))
+            graphs, votes = [run.state.graph for run in self._runs], [r.votes for r in self._runs]
+            prior = learn_prior(self._data, constraints, graphs, votes)
+            self.weighting = self.weighting._replace(prior=prior)
+
+    def prefer_cells(self) -> bool:
+        """Tell whether many nodes chose a cell model in the last run, or one fitted no model."""
+        n_nodes = np.mean([run.votes.models.reshape(2, -1)[:, 1:].sum() for run in self._runs])
+        is_unfit = any(run.scores.min() <= UNFIT for run in self._runs)
+        return bool(n_nodes > _CELL_SHARE * self._data.n_nodes) or is_unfit
+
+    def sample(self, n_sweeps: int, min_agreement: float) -> tuple[csr_array, float]:
+        """Return each arrow's probability and the chains' agreement, doubling the run if needed."""
+        # A small graph has few moves, and the time to try them all.
+        thoroughness = min(max(_THOROUGH_SAMPLING, 4 / self._data.n_nodes), 1.0)
+        visits, total = np.zeros((len(self._states), self._space.choices.nnz)), 0
+        for _ in range(_MAX_DOUBLINGS + 1):
+            self._run("Sampling graphs", total or n_sweeps, thoroughness)
+            visits += [run.visits for run in self._runs]
+            total += total or n_sweeps
+            agreement = _agreement(visits / total)
+            if agreement >= min_agreement:
+                break
+        else:
+            warnings.warn(
+                f"After {total} sweeps the chains agree on only {agreement:.1%} of their edge "
+                "probability, so the probabilities are rough. Raise the search's n_sweeps.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self._space.posteriors(visits.mean(axis=0) / total), agreement
+
+    def _run(self, stage: str, n_sweeps: int, thoroughness: float) -> None:
+        shared = self._data, self._space, self.weighting, n_sweeps, thoroughness
+        self._runs = self._workers.map(stage, _run_chain, self._states, *shared)
+        self._states = [run.state for run in self._runs]
 
 
 def _agreement(shares: np.ndarray) -> float:
     """Return the share of the arrows' probability that two chains have in common, on average."""
     distance = np.mean([np.abs(one - other).sum() for one, other in combinations(shares, 2)])
     return float(1 - distance / (2 * max(shares.sum(axis=1).mean(), 1.0)))
+
+
+def _run_chain(
+    data: Dataset,
+    space: Space,
+    weighting: Weighting,
+    n_sweeps: int,
+    thoroughness: float,
+    state: State,
+) -> Run:
+    # Proposals are screened a little more leniently than the prior would, so that few are lost.
+    prior = weighting.prior
+    costs = EdgeCosts(-np.diff(prior.size_weights[:5]).mean() - 1, -prior.stray_weight - 1)
+    quick = quick_score(data, space, costs)
+    scorer, nodes = weighting.scorer(data, space, quick.work), np.arange(data.n_nodes)
+    graph = np.array(state.graph)
+    chain = _allocate(space, graph, score_sets(scorer, nodes, graph)[0], state.lively_moves)
+    visits = np.zeros(space.choices.nnz, dtype=np.int64)
+
+    turn, end = state.n_sweeps * data.n_nodes, (state.n_sweeps + n_sweeps) * data.n_nodes
+    stride = 4
+    while turn < end:  # in strides short enough for Ctrl-C; they have no bearing on the result
+        started, stop = time.perf_counter(), min(turn + stride, end)
+        advance(quick, *scorer, chain, state.seed, thoroughness, (turn, stop), visits)
+        turn, stride = stop, stride * 4 if time.perf_counter() - started < 0.05 else stride
+    reached = State(graph, chain.lively_moves, state.seed, state.n_sweeps + n_sweeps)
+    return Run(reached, visits, *score_sets(scorer, nodes, graph))
+
+
+def _allocate(space: Space, graph: np.ndarray, scores: np.ndarray, lively: np.ndarray) -> Chain:
+    (n_nodes, room), parents = graph.shape, arrows_of(graph)[:, 0]
+    return Chain(
+        graph,
+        scores,
+        n_children=np.bincount(parents[parents < n_nodes], minlength=n_nodes),
+        n_required=space.n_required(),
+        candidates=space.candidates(),
+        slot_gains=np.full(space.choices.nnz, np.nan),
+        lively_moves=np.array(lively),
+        trial=np.zeros((4, room), dtype=np.int64),
+        gains=np.zeros((4, np.diff(space.choices.indptr).max() + 2 * room)),
+        movable=np.zeros(2 * room, dtype=np.int64),
+        search=np.zeros((2, n_nodes), dtype=np.int64),
+    )

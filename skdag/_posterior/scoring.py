@@ -19,10 +19,16 @@ _MAX_COLUMNS = 300  # of one node's parents
 # A logit's cost is its rows times its squared coefficients. Past these, tables stand in for it.
 _MAX_LOGIT_COST, _MIN_COEFFICIENTS, _MAX_COEFFICIENTS = 1e8, 40, 80
 _MAX_CACHED_PARENTS = 9
-DFC = 0.5
 
 
 Scorer = tuple[Compute, FullScore]
+
+
+class EdgeCosts(NamedTuple):
+    """The prior log odds against an optional parent."""
+
+    edge: float  # a node
+    stray: float  # another gene's instrument
 
 
 class Cache:
@@ -38,11 +44,11 @@ class Cache:
 def _gram_work(data: Dataset, space: Space, max_columns: int) -> GramWork:
     required = arrows_of(space.empty)
     n_required = np.bincount(required[:, 1], data.widths[required[:, 0]], minlength=1).max()
-    n_others = (space.choices @ data.widths).max() + space.empty.shape[1]
+    n_others = (space.choices @ data.widths[: space.choices.shape[1]]).max() + space.empty.shape[1]
     return GramWork.allocate(data.gram, data.starts, max(int(n_required), max_columns), n_others)
 
 
-def quick_score(data: Dataset, space: Space, edge_cost: float, stray_cost: float) -> QuickScore:
+def quick_score(data: Dataset, space: Space, costs: EdgeCosts) -> QuickScore:
     """Return BIC on the Gram matrix, with a further cost for each optional parent."""
     max_columns = min(_MAX_COLUMNS, data.n_rows // 2, len(data.gram))
     sizes = np.arange(data.widths.max() ** 2 + 1)
@@ -50,8 +56,9 @@ def quick_score(data: Dataset, space: Space, edge_cost: float, stray_cost: float
         _gram_work(data, space, max_columns),
         half_rows=data.n_rows / 2,
         max_columns=max_columns,
-        edge_costs=np.where(np.arange(data.n_variables) < data.n_nodes, edge_cost, stray_cost),
-        parameter_costs=np.log(data.n_rows) / 2 * (1 + (sizes - 1) * DFC) + (sizes - 1) * (1 - DFC),
+        edge_costs=np.where(np.arange(data.n_variables) < data.n_nodes, costs.edge, costs.stray),
+        # An edge's later coefficients cost less than BIC asks, as they do under the full score.
+        parameter_costs=np.log(data.n_rows) / 2 + (sizes - 1) * (np.log(data.n_rows) / 4 + 0.5),
     )
 
 

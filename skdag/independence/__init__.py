@@ -4,6 +4,5 @@ from skdag.independence._base import CITest
 from skdag.independence._fisher import FisherZTest
 from skdag.independence._likelihood_ratio import LikelihoodRatioTest
 from skdag.independence._permutation import PermutationTest
-from skdag.independence._wilks import WilksTest
 
-__all__ = ["CITest", "FisherZTest", "LikelihoodRatioTest", "PermutationTest", "WilksTest"]
+__all__ = ["CITest", "FisherZTest", "LikelihoodRatioTest", "PermutationTest"]

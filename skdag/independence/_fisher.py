@@ -3,11 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from skdag._models.gaussian import log_wilks
+from skdag._models.wilks import log_wilks, residual_df, wilks_p_value
 from skdag.data import Dataset
 from skdag.independence._likelihood_ratio import LikelihoodRatioTest
-from skdag.independence._logit import LogitTest, residual_df
-from skdag.independence._wilks import WilksTest
+from skdag.independence._logit import LogitTest
 
 
 class FisherZTest(LogitTest):
@@ -16,7 +15,7 @@ class FisherZTest(LogitTest):
     With ``k`` conditioning columns, ``sqrt(n - k - 3) * arctanh(r)`` is referred to the standard
     normal distribution.
 
-    A categorical variable has a correlation for each indicator, and :class:`WilksTest` tests those
+    A categorical variable has a correlation for each indicator, and Wilks' lambda tests those
     together. That needs the other variable to be linear in the conditioning set, so two
     categorical variables get :class:`LikelihoodRatioTest`.
 
@@ -37,7 +36,7 @@ class FisherZTest(LogitTest):
         if data.is_categorical(x) and data.is_categorical(y):
             return LikelihoodRatioTest().p_value(data, x, y, given)
         if data.is_categorical(x) or data.is_categorical(y):
-            return WilksTest().p_value(data, x, y, given)
+            return wilks_p_value(data, x, y, given)
         df = residual_df(data, given) - 2
         if df < 1:
             return 1.0

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from scipy.special import chdtrc
 
 from skdag._models.multinomial import fit_multinomial
+from skdag._models.wilks import residual_df, wilks_p_value
 from skdag.data import Dataset
-from skdag.independence._logit import LogitTest, is_too_large, residual_df
-from skdag.independence._wilks import WilksTest
+from skdag.independence._logit import LogitTest, is_too_large
 
 
 class LikelihoodRatioTest(LogitTest):
@@ -19,7 +19,7 @@ class LikelihoodRatioTest(LogitTest):
 
     Notes
     -----
-    Where the rows times the square of a logit's coefficients exceed 1e8, :class:`WilksTest`
+    Where the rows times the square of a logit's coefficients exceed 1e8, Wilks' lambda
     gives the p-value instead.
 
     Examples
@@ -39,7 +39,7 @@ class LikelihoodRatioTest(LogitTest):
     def p_value(self, data: Dataset, x: int, y: int, given: Sequence[int]) -> float:
         """Return the p-value of all coefficients of ``x`` being zero in the model of ``y``."""
         if not data.is_categorical(y) or is_too_large(data, y, [*given, x]):
-            return WilksTest().p_value(data, x, y, given)
+            return wilks_p_value(data, x, y, given)
         width_x, width_y, df = data.widths[x], data.widths[y], residual_df(data, given)
         if df < width_x + width_y:
             return 1.0

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable, Sequence
 
-from skdag._models.gaussian import log_wilks
+from skdag._models.wilks import log_wilks
 from skdag.data import Dataset
 from skdag.independence._base import CITest
 
@@ -27,8 +27,3 @@ def is_too_large(data: Dataset, variable: int, given: Sequence[int]) -> bool:
     """Tell whether a variable needs a logit on ``given`` that is past the limit."""
     n_coefficients = (len(data.columns(*given)) + 1) * int(data.widths[variable])
     return data.is_categorical(variable) and data.n_rows * n_coefficients**2 > MAX_LOGIT_COST
-
-
-def residual_df(data: Dataset, given: Sequence[int]) -> int:
-    """Return the degrees of freedom left by an intercept and ``given``."""
-    return data.n_rows - 1 - len(data.columns(*given))

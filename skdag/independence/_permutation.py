@@ -10,10 +10,10 @@ from sklearn.utils import check_scalar
 from skdag._kernels.permutation import count_exceedances
 from skdag._models.gaussian import fit_gaussian
 from skdag._models.multinomial import fit_multinomial
+from skdag._models.wilks import residual_df, wilks_p_value
 from skdag.data import Dataset
 from skdag.independence._fisher import FisherZTest
-from skdag.independence._logit import LogitTest, is_too_large, residual_df
-from skdag.independence._wilks import WilksTest
+from skdag.independence._logit import LogitTest, is_too_large
 
 MAX_PERMUTATION_COST = 20_000  # rows times the widths of both residuals
 _MAX_BATCH = 2048
@@ -48,7 +48,7 @@ class PermutationTest(LogitTest):
     distribution that shares them gives the p-values below ``1 / (1 + n_permutations)``, so that
     any ``alpha`` works, and all p-values where the rows times the widths of both residuals
     exceed 20,000. Where the rows times the square of a logit's coefficients exceed 1e8,
-    :class:`WilksTest` gives the p-value instead.
+    Wilks' lambda gives the p-value instead.
 
     Examples
     --------
@@ -92,7 +92,7 @@ class PermutationTest(LogitTest):
         if not (data.is_categorical(x) or data.is_categorical(y)):
             return FisherZTest().p_value(data, x, y, given)
         if is_too_large(data, x, given) or is_too_large(data, y, given):
-            return WilksTest().p_value(data, x, y, given)
+            return wilks_p_value(data, x, y, given)
         df = residual_df(data, given)
         if df < max(data.widths[x] + data.widths[y], 3):
             return 1.0

@@ -11,7 +11,8 @@ from skdag._kernels.wilks import GramWork, screen
 from skdag.data import Dataset
 from skdag.neighborhood._base import NeighborhoodSelector, Request
 
-ENTRY = 1.0
+_CHANCE_PROPOSALS = 4  # expected for each node under lam="auto"
+
 
 class ScreeningSelector(NeighborhoodSelector):
     """Propose the variables most correlated with a node, given its known predictors.
@@ -21,11 +22,13 @@ class ScreeningSelector(NeighborhoodSelector):
 
     Parameters
     ----------
-    lam : float or "ebic", default="ebic"
-        The least absolute partial correlation, between 0 and 1. ``"ebic"`` takes the one at
-        which a variable starts to lower the extended BIC with ``gamma = 0``.
-    max_neighbors : int or None, default=12
-        The most variables proposed for a node at one time. None sets no limit.
+    lam : float, "auto" or "ebic", default="auto"
+        The least absolute partial correlation, between 0 and 1. ``"auto"`` takes the one that
+        four nodes would pass by chance, and ``"ebic"`` the one at which a variable starts to
+        lower the extended BIC with ``gamma = 0``.
+    max_neighbors : int or None, default=10
+        The most variables proposed for a node at one time, besides the square of the number of
+        its known predictors, which makes room in dense graphs. None sets no limit.
 
     Examples
     --------
@@ -33,15 +36,15 @@ class ScreeningSelector(NeighborhoodSelector):
     >>> from skdag.data import Dataset
     >>> from skdag.neighborhood import ScreeningSelector
     >>> chain = Dataset(np.random.default_rng(0).normal(size=(200, 3)).cumsum(axis=1))
-    >>> ScreeningSelector().select(chain, 2, given=())
+    >>> ScreeningSelector(lam=0.3).select(chain, 2, given=())
     [0, 1]
-    >>> ScreeningSelector().select(chain, 2, given=(1,))
+    >>> ScreeningSelector(lam=0.3).select(chain, 2, given=(1,))
     []
     """
 
     _batch_size = 256
 
-    def __init__(self, lam: float | str = "ebic", max_neighbors: int | None = 10) -> None:
+    def __init__(self, lam: float | str = "auto", max_neighbors: int | None = 10) -> None:
         self.lam = lam
         self.max_neighbors = max_neighbors
 
@@ -52,7 +55,8 @@ class ScreeningSelector(NeighborhoodSelector):
     def _select_batch(self, data: Dataset, requests: Sequence[Request]) -> np.ndarray:
         if self.max_neighbors is not None:
             check_scalar(self.max_neighbors, "max_neighbors", Integral, min_val=1)
-        n_columns = max(data.widths[list(given)].sum() for _, given, _ in requests)
+        n_columns = max(len(given) for _, given, _ in requests) * int(data.widths.max())
+        n_columns = min(n_columns, len(data.gram))
         work = GramWork.allocate(data.gram, data.starts, n_columns, len(data.gram))
         variables, lambdas = np.arange(data.n_variables), np.empty(data.n_variables)
         widths = {int(data.widths[node]) for node, _, _ in requests}
@@ -65,12 +69,13 @@ class ScreeningSelector(NeighborhoodSelector):
             lambdas[[node, *given]] = np.inf
             excess = lambdas / bounds[data.widths[node]]
             (passed,) = np.nonzero(excess <= 1 + 1e-9)
-            if self.max_neighbors is not None:
-                limit = self.max_neighbors + len(given) ** 2
-                if len(passed) > limit:
-                    bits = np.frombuffer(descendants.to_bytes(len(variables) // 8 + 1, "little"), "u1")
-                    is_below = np.unpackbits(bits, bitorder="little")[passed]
-                    passed = passed[(excess[passed] + is_below).argpartition(limit)[:limit]]
+            limit = (self.max_neighbors or data.n_variables) + len(given) ** 2
+            if len(passed) > limit:  # descendants go last, or they would crowd out a weak parent
+                packed = np.frombuffer(
+                    descendants.to_bytes(len(variables) // 8 + 1, "little"), "u1"
+                )
+                ranks = excess[passed] + np.unpackbits(packed, bitorder="little")[passed]
+                passed = passed[ranks.argpartition(limit)[:limit]]
             nodes.append(node)
             found.append(passed)
         return np.column_stack([np.repeat(nodes, list(map(len, found))), np.concatenate(found)])
@@ -78,9 +83,11 @@ class ScreeningSelector(NeighborhoodSelector):
     def _entry_statistics(self, data: Dataset, width: int) -> np.ndarray:
         """Return the likelihood-ratio statistic that each variable needs, for a node's width."""
         if isinstance(self.lam, str):
-            if self.lam != "ebic":
-                raise ValueError(f"lam must be a number or 'ebic'; got {self.lam!r}.")
-            entry = ENTRY * np.log(data.n_rows)
+            by_chance = chdtri(1, min(_CHANCE_PROPOSALS / data.n_nodes, 1))
+            entries = {"auto": by_chance, "ebic": np.log(data.n_rows)}
+            if self.lam not in entries:
+                raise ValueError(f"lam must be a number, 'auto' or 'ebic'; got {self.lam!r}.")
+            entry = entries[self.lam]
         else:
             check_scalar(self.lam, "lam", Real, min_val=0)
             entry = -data.n_rows * np.log1p(-(self.lam**2)) if self.lam < 1 else np.inf

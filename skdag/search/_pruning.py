@@ -1,4 +1,7 @@
-"""Test the edges of a finished graph."""
+"""Put the edges that a search over orders has found to the test."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,34 +14,52 @@ from skdag.search._base import Problem
 
 SeparatingSets = dict[tuple[int, int], tuple[int, ...]]
 
+_NOTABLE = 0.05  # the probability from which a pair outside the graph is tested too
 
-def failing_edges(
-    problem: Problem, dag: csr_array, posteriors: csr_array
-) -> SeparatingSets:
-    """Test each optional edge given its child's other parents, and return those that fail."""
+
+class Family(NamedTuple):
+    """A node and the edges to test at it."""
+
+    node: int
+    parents: list[int]
+    suspects: list[int]  # the optional parents, least probable first
+    runners_up: list[int]  # possible parents that the graph leaves out
+
+
+def failing_pairs(problem: Problem, dag: csr_array, posteriors: csr_array) -> SeparatingSets:
+    """Return the pairs that the test finds independent, each with its conditioning set."""
+    families = [Family(node, own, [], []) for node, own in enumerate(parent_lists(dag))]
+    either_way = posteriors + posteriors.T
     arrows = to_arrows(dag)
-    arrows = arrows[np.argsort(lookup(posteriors + posteriors.T, *arrows.T), kind="stable")]
-    suspects: dict[int, list[int]] = {}
+    arrows = arrows[np.argsort(lookup(either_way, *arrows.T), kind="stable")]
     for parent, node in arrows[~problem.constraints.requires(*arrows.T)].tolist():
-        suspects.setdefault(node, []).append(parent)
-    parents = parent_lists(dag)
-    families = [(node, parents[node], optional) for node, optional in suspects.items()]
+        families[node].suspects.append(parent)
+    arrows = to_arrows((either_way >= _NOTABLE) > dag + dag.T)
+    margins = lookup(posteriors - posteriors.T, *arrows.T)
+    is_likelier = np.where(margins == 0, arrows[:, 0] < arrows[:, 1], margins > 0)
+    for parent, node in arrows[is_likelier].tolist():
+        families[node].runners_up.append(parent)
+
     shared = problem.data, problem.ci_test, problem.alpha
-    found = problem.workers.map("Testing edges", _prune, list(batches(families, 256)), *shared)
+    found = problem.workers.map("Testing edges", _test, list(batches(families, 256)), *shared)
     return {pair: given for part in found for pair, given in part.items()}
 
 
-def _prune(
-    data: Dataset, test: CITest, alpha: float, families: list[tuple[int, list[int], list[int]]]
-) -> SeparatingSets:
-    """Remove each node's least probable failing parent, until all that remain pass."""
-    removed = {}
-    for node, parents, suspects in families:
-        kept, waiting = list(parents), list(suspects)
-        while waiting:
+def _test(data: Dataset, test: CITest, alpha: float, families: Sequence[Family]) -> SeparatingSets:
+    def fails(parent: int, node: int, given: Sequence[int]) -> bool:
+        return test.is_independent(data, parent, node, [*given, *data.instruments[node]], alpha)
+
+    failed = {}
+    for node, parents, suspects, runners_up in families:
+        waiting = list(suspects)
+        while waiting:  # each removal changes what the rest are tested against
             parent = waiting.pop(0)
-            others = [other for other in kept if other != parent]
-            if test.is_independent(data, parent, node, [*others, *data.instruments[node]], alpha):
-                removed[min(parent, node), max(parent, node)] = tuple(others)
-                kept, waiting = others, [other for other in suspects if other in others]
-    return removed
+            others = [other for other in parents if other != parent]
+            if fails(parent, node, others):
+                failed[min(parent, node), max(parent, node)] = tuple(others)
+                parents, waiting = others, [other for other in suspects if other in others]
+        for parent in runners_up:
+            # One that could replace a parent need not add to it, so it has a second chance alone.
+            if fails(parent, node, parents) and fails(parent, node, ()):
+                failed[min(parent, node), max(parent, node)] = tuple(parents)
+    return failed

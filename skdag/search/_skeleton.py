@@ -14,9 +14,10 @@ from scipy.sparse import csr_array, triu
 from skdag._graph.consensus import likeliest_dag
 from skdag._graph.constraints import Constraints
 from skdag._graph.sparse import from_arrows, parent_lists, to_arrows
+from skdag._models.wilks import wilks_p_value
 from skdag._parallel import batches
 from skdag.data import Dataset
-from skdag.independence import CITest, WilksTest
+from skdag.independence import CITest
 from skdag.independence._logit import LogitTest
 from skdag.neighborhood._base import Request
 from skdag.search._base import Problem
@@ -159,7 +160,7 @@ def _confounding_instruments(data: Dataset, x: int, y: int, alpha: float) -> Nod
         for own, other in ((x, y), (y, x))
         for instrument in data.instruments[own]
         if instrument in data.instruments[other]
-        or not WilksTest().is_independent(data, instrument, other, (own,), alpha)
+        or wilks_p_value(data, instrument, other, (own,)) < alpha
     }
     return tuple(sorted(found))
 
