@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+import numpy as np
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
@@ -99,6 +100,6 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()  # slow, as it inspects every loaded library
 
 
-def batches(items: Sequence[Any], size: int) -> Iterator[Sequence[Any]]:
+def batches(items: Sequence[Any] | np.ndarray, size: int) -> Iterator[Any]:
     """Cut items into runs of at most ``size``."""
     return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,6 +1,6 @@
 """The encoded table that selectors, tests and searches work on."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -118,10 +118,6 @@ class Dataset:
     def block(self, *variables: int) -> np.ndarray:
         """Return the variables' design columns, of shape (n_rows, total width)."""
         return self.design[self.columns(*variables)].T
-
-    def instruments_of(self, nodes: Iterable[int]) -> list[int]:
-        """Return the instruments of any of the nodes, each once."""
-        return sorted({instrument for node in nodes for instrument in self.instruments[node]})
 
     def _freeze(self) -> None:
         # Process backends hand out read-only arrays. Making them read-only everywhere spares

@@ -87,7 +87,7 @@ def _shared_parameter(n_rows: int, n_cells: int, prior_rows: float) -> float:
 
 @subkernel
 def _log_dirichlet_multinomial(counts: np.ndarray, cell: int, n_levels: int, rows: float) -> float:
-    """Return the log marginal likelihood of a cell's counts, with ``rows`` spread evenly a priori."""
+    """Return the log marginal likelihood of a cell's counts, under an even prior of ``rows``."""
     total = size = 0.0
     empty = math.lgamma(rows / n_levels)
     for level in range(n_levels):
@@ -101,7 +101,7 @@ def _log_dirichlet_multinomial(counts: np.ndarray, cell: int, n_levels: int, row
 def table_evidence(
     work: CellWork, codes: np.ndarray, n_levels: int, n_cells: int, out: np.ndarray
 ) -> None:
-    """Write each variant's BDeu score, less that of no parents under Jeffreys' prior."""
+    """Write each variant's BDeu score, less that of having no parents."""
     counts = work.sums
     for level in range(n_levels):
         for cell in range(n_cells + 1):
@@ -111,11 +111,13 @@ def table_evidence(
     for level in range(n_levels):  # the column after the cells holds their sum
         for cell in range(n_cells):
             counts[level, n_cells] += counts[level, cell]
-    baseline = _log_dirichlet_multinomial(counts, n_cells, n_levels, n_levels / 2)
+    jeffreys = _log_dirichlet_multinomial(counts, n_cells, n_levels, n_levels / 2)
     for variant in range(N_VARIANTS):
-        out[variant], rows = -baseline, TABLE_ROWS[variant] / n_cells
+        rows = TABLE_ROWS[variant]
+        # With the better baseline, a parent earns nothing for a prior that suits the level shares.
+        out[variant] = -max(jeffreys, _log_dirichlet_multinomial(counts, n_cells, n_levels, rows))
         for cell in range(n_cells):
-            out[variant] += _log_dirichlet_multinomial(counts, cell, n_levels, rows)
+            out[variant] += _log_dirichlet_multinomial(counts, cell, n_levels, rows / n_cells)
 
 
 @subkernel

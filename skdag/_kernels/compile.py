@@ -2,6 +2,7 @@
 
 Kernels release the GIL, so that joblib's threads run them side by side. Ctrl-C waits for a
 running kernel, so each call does a bounded piece of work and the outer loop stays in Python.
+They allocate and return no arrays: Python hands them their scratch space.
 """
 
 import logging
@@ -14,27 +15,23 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Sums may be reordered, which lets them vectorise; infinities and NaN keep their meaning.
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
+    # Sums may be reordered, which lets them vectorise; infinities and NaN keep their meaning.
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "_nrt": False,  # no reference counts, which took a quarter of the sampler's time
 }
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep its machine code on disk."""
-    return _cached(njit(**_OPTIONS, _nrt=False, no_cfunc_wrapper=True)(function))
+    return _cached(_jit(function, no_cfunc_wrapper=True))
 
 
 def subkernel(function: Function) -> Function:
-    """Compile a function that only kernels call, and that allocates and returns no array.
-
-    It then needs no reference counts, which would cost more than most of these functions do.
-    """
-    compiled = njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(
-        function
-    )
+    """Compile a function that only kernels call."""
+    compiled = _jit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True)
     # Left alone, numba compiles it again for each constant that it is called with.
     template = compiled.get_call_template
     compiled.get_call_template = lambda args, kws: template(tuple(map(types.unliteral, args)), kws)
@@ -47,7 +44,7 @@ def inlined(function: Function) -> Function:
     Numba optimises a function again with each function above it, so near the top of a deep stack
     of calls every level saved shortens the first fit.
     """
-    return njit(inline="always")(function)
+    return _jit(function, inline="always")
 
 
 def detached(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -56,7 +53,7 @@ def detached(function: Callable[..., Any]) -> Callable[..., Any]:
     Calling the result with example arguments gives a pointer, which a kernel takes as an argument.
     The function has one signature, that of the first examples.
     """
-    compiled = _cached(njit(**_OPTIONS, _nrt=False)(function))
+    compiled = _cached(_jit(function))
 
     def pointer(*examples: Any) -> Any:
         if not compiled.signatures:
@@ -64,6 +61,10 @@ def detached(function: Callable[..., Any]) -> Callable[..., Any]:
         return types.CompileResultWAP(compiled.overloads[compiled.signatures[0]])
 
     return pointer
+
+
+def _jit(function: Callable[..., Any], **options: Any) -> Any:
+    return njit(**_OPTIONS, **options)(function)
 
 
 def _cached(compiled: Any) -> Any:

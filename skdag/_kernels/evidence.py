@@ -24,7 +24,7 @@ class Prior(NamedTuple):
     """The hyperparameters."""
 
     size_weights: np.ndarray  # the log weight of a set of this many parent nodes
-    child_weights: np.ndarray  # the log weight of one more child, by the number so far
+    degree_weights: np.ndarray  # a node's log weight by its children, its parents, and both
     stray_weight: float  # the log weight of an instrument's acting on another gene
     radii: np.ndarray
     shell_shares: np.ndarray

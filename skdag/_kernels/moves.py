@@ -22,7 +22,7 @@ class Chain(NamedTuple):
 
     graph: np.ndarray
     scores: np.ndarray
-    n_children: np.ndarray
+    degrees: np.ndarray  # each node's numbers of children and of parent nodes
     n_required: np.ndarray
     candidates: Lists
     slot_gains: np.ndarray  # the quick gain of adding each slot's arrow; NaN if out of date

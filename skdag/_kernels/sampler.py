@@ -13,7 +13,7 @@ from skdag._kernels.moves import (
     propose_dropping,
     propose_swapping,
 )
-from skdag._kernels.parents import SIZE, assign, find, index_of
+from skdag._kernels.parents import SIZE, Lists, assign, find, index_of
 from skdag._kernels.quick_score import QuickScore, gains_if_added
 from skdag._kernels.random import mix, uniform
 
@@ -21,16 +21,18 @@ _SWAP, _TOGGLE, _DEAL = range(3)
 
 
 @subkernel
-def _count_children(
-    n_children: np.ndarray, weights: np.ndarray, parents: np.ndarray, change: int
+def _count_arrows(
+    degrees: np.ndarray, weights: np.ndarray, node: int, parents: np.ndarray, change: int
 ) -> float:
-    """Give each parent one child more or fewer, and return the change in log prior."""
+    """Count a node's incoming arrows in or out, and return the change in log prior."""
     total = 0.0
     for index in range(parents[SIZE]):
-        parent = parents[index]
-        if parent < len(n_children):
-            total += change * weights[n_children[parent] + min(change, 0)]
-            n_children[parent] += change
+        if parents[index] < len(degrees):
+            for side in range(2):
+                own = degrees[node if side else parents[index]]
+                total -= weights[side, own[side]] + weights[2, own[0] + own[1]]
+                own[side] += change
+                total += weights[side, own[side]] + weights[2, own[0] + own[1]]
     return total
 
 
@@ -40,6 +42,17 @@ def _commit(chain: Chain, node: int, parents: np.ndarray, score: float) -> None:
     chain.scores[node] = score
     for slot in range(chain.candidates.starts[node], chain.candidates.starts[node + 1]):
         chain.slot_gains[slot] = math.nan
+
+
+@subkernel
+def _deals_pair(graph: np.ndarray, candidates: Lists, node: int, other: int) -> bool:
+    """Tell whether two nodes are joined, and this is the slot that their deals belong to.
+
+    It is the lower node's whichever way the arrow points, so that the same move can undo a deal.
+    """
+    if other >= len(graph) or max(index_of(graph[node], other), index_of(graph[other], node)) < 0:
+        return False
+    return node < other or find(candidates, other, node) < 0
 
 
 @inlined
@@ -59,13 +72,9 @@ def _propose(
             _update_gains(quick, chain, node, slot, slot + 1)
         if chain.slot_gains[slot] > _log_bound(uniform(key, 0)):
             threshold = propose_adding(quick, chain, node, slot, math.log(uniform(key, 0)))
-    elif is_held or (other < len(chain.graph) and index_of(chain.graph[other], node) >= 0):
-        # A pair is dealt from the slot of its lower node, whichever way its arrow points.
-        if node < other < len(chain.graph) or (
-            other < node and find(chain.candidates, other, node) < 0
-        ):
-            first, second = (other, node) if is_held else (node, other)
-            threshold = propose_dealing(quick, chain, first, second, key)
+    elif _deals_pair(chain.graph, chain.candidates, node, other):
+        first, second = (other, node) if is_held else (node, other)
+        threshold = propose_dealing(quick, chain, first, second, key)
     return threshold, first, second
 
 
@@ -87,19 +96,20 @@ def _decide(
 ) -> bool:
     """Accept the trial parent sets if they raise the log posterior by more than the threshold."""
     nodes, n_changed, rise = (first, second), 1 + (second >= 0), 0.0
-    weights, scores = full.model.prior.child_weights, chain.gains[0]
+    weights, scores = full.model.prior.degree_weights, chain.gains[0]
     for side in range(n_changed):
         node, parents = nodes[side], chain.trial[side]
         scores[side] = cached_score(compute, full, node, parents)
         rise += scores[side] - chain.scores[node]
-        rise += _count_children(chain.n_children, weights, chain.graph[node], -1)
-        rise += _count_children(chain.n_children, weights, parents, 1)
+        rise += _count_arrows(chain.degrees, weights, node, chain.graph[node], -1)
+        rise += _count_arrows(chain.degrees, weights, node, parents, 1)
     for side in range(n_changed):
+        node = nodes[side]
         if rise > threshold:
-            _commit(chain, nodes[side], chain.trial[side], scores[side])
+            _commit(chain, node, chain.trial[side], scores[side])
         else:
-            _count_children(chain.n_children, weights, chain.trial[side], -1)
-            _count_children(chain.n_children, weights, chain.graph[nodes[side]], 1)
+            _count_arrows(chain.degrees, weights, node, chain.trial[side], -1)
+            _count_arrows(chain.degrees, weights, node, chain.graph[node], 1)
     return rise > threshold
 
 

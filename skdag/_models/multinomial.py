@@ -1,6 +1,7 @@
 """The multinomial logit node model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -41,23 +42,23 @@ def fit_multinomial(
     work = LogitWork.allocate(len(columns), n_levels, size * use_newton)
     work.shares[:] = np.bincount(codes) / data.n_rows
     work.coefficients[: n_levels - 1] = np.log(work.shares[1:] / work.shares[0])
-    regression = (work, data.design, columns, codes, float(ridge))
+    evaluate = partial(fit_logit, work, data.design, columns, codes, float(ridge))
     if not use_newton:
-        _quasi_newton(regression, data.contrasts[node], data.n_rows)
-    log_likelihood, _ = fit_logit(*regression, use_newton)
+        _quasi_newton(evaluate, work, data.contrasts[node], data.n_rows)
+    log_likelihood, _ = evaluate(use_newton)
     log_odds = np.zeros((len(columns) + 1, n_levels))
     log_odds[:, 1:] = work.coefficients.reshape(-1, n_levels - 1)
     return MultinomialFit(log_odds[0], log_odds[1:], log_likelihood)
 
 
-def _quasi_newton(regression: tuple, contrasts: np.ndarray, n_rows: int) -> None:
+def _quasi_newton(evaluate: Callable, work: LogitWork, contrasts: np.ndarray, n_rows: int) -> None:
     """Run L-BFGS in the coordinates in which the starting information is the identity."""
-    work, basis = regression[0], (contrasts[1:] - contrasts[0]).T / np.sqrt(n_rows)
+    basis = (contrasts[1:] - contrasts[0]).T / np.sqrt(n_rows)
     start = work.coefficients.copy()
 
     def loss(offsets: np.ndarray) -> tuple[float, np.ndarray]:
         work.coefficients[:] = start + (offsets.reshape(-1, len(basis)) @ basis).ravel()
-        log_likelihood, penalty = fit_logit(*regression, False)
+        log_likelihood, penalty = evaluate(False)
         return penalty - log_likelihood, -(work.gradient.reshape(-1, len(basis)) @ basis.T).ravel()
 
     options = {"maxiter": 100, "ftol": 1e-7}

@@ -21,7 +21,7 @@ from skdag._parallel import Workers
 from skdag._posterior.crossover import cross
 from skdag._posterior.prior import learn_prior
 from skdag._posterior.scoring import EdgeCosts, Weighting, quick_score, score_sets
-from skdag._posterior.space import Space, arrows_of
+from skdag._posterior.space import Space, degrees_of
 from skdag.data import Dataset
 
 MIN_AGREEMENT = 0.85
@@ -162,11 +162,11 @@ def _run_chain(
 
 
 def _allocate(space: Space, graph: np.ndarray, scores: np.ndarray, lively: np.ndarray) -> Chain:
-    (n_nodes, room), parents = graph.shape, arrows_of(graph)[:, 0]
+    n_nodes, room = graph.shape
     return Chain(
         graph,
         scores,
-        n_children=np.bincount(parents[parents < n_nodes], minlength=n_nodes),
+        degrees=degrees_of(graph),
         n_required=space.n_required(),
         candidates=space.candidates(),
         slot_gains=np.full(space.choices.nnz, np.nan),

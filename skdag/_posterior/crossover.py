@@ -28,8 +28,8 @@ def cross(graphs: Sequence[Scored]) -> list[np.ndarray]:
 
 def _adopt(own: Scored, donor: Scored) -> Scored:
     n_nodes, gains = len(own[0]), donor[1] - own[1]
-    keys = [node_arrows(graph) @ [n_nodes, 1] for graph in (own[0], donor[0])]
-    changed = np.column_stack(np.divmod(np.setxor1d(*keys, assume_unique=True), n_nodes))
+    ours, theirs = (node_arrows(graph) @ [n_nodes, 1] for graph in (own[0], donor[0]))
+    changed = np.column_stack(np.divmod(np.setxor1d(ours, theirs, assume_unique=True), n_nodes))
     links = changed[np.isin(changed[:, 0], changed[:, 1])]  # both ends have new parents
     _, regions = connected_components(from_arrows(links, n_nodes), directed=False)
     is_better = np.bincount(regions, gains) > _MARGIN

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from skdag._graph.sparse import parents_first
-from skdag._kernels.order import Ordering, Slide, improve
+from skdag._kernels.grow_shrink import Choice
+from skdag._kernels.order import Ordering, improve
 from skdag._parallel import batches
 from skdag._posterior.crossover import Scored
 from skdag._posterior.scoring import EdgeCosts, Weighting, quick_score
 from skdag._posterior.space import Space, parent_tuples
 from skdag.data import Dataset
 
-_PATIENCE = 15.0  # the loss in score, for each of a node's parents, at which its slide gives up
 _NODES_PER_CALL = 50  # few enough for Ctrl-C
 
 
@@ -29,30 +29,34 @@ def anneal(
     The score is the quick one, unless a ``weighting`` defines the full one.
     """
     graph, rng = np.array(start[0]), np.random.default_rng(start[1])
-    score = quick_score(data, space, costs)
-    scorer = weighting.scorer(data, space, score.work) if weighting else (None, None)
-    state = Ordering(
-        positions=np.full(data.n_variables, -np.inf),  # instruments precede all nodes
-        graph=graph,
-        scores=np.zeros(data.n_nodes),
-        n_required=space.n_required(),
-        candidates=space.candidates(),
-        neighbors=space.neighbors(),
-    )
-    longest = max(np.diff(state.candidates.starts).max(), np.diff(state.neighbors.starts).max())
-    slide = Slide(
-        path=np.zeros(longest, dtype=np.int64),
-        graphs=np.empty((longest, 2, graph.shape[1]), dtype=np.int64),
-        scores=np.zeros((longest, 2)),
-        earlier=np.zeros(longest, dtype=np.int64),
-        gains=np.zeros(longest + graph.shape[1]),
-    )
+    quick = quick_score(data, space, costs)
+    compute, full = weighting.scorer(data, space, quick.work) if weighting else (None, None)
+    choice, state = _allocate(space, graph, data.n_variables)
     order = np.array(parents_first(parent_tuples(graph), rng.permutation(data.n_nodes).tolist()))
-    # The first sweep moves nothing: it fits the parents to the order and the present candidates.
-    for noise, patience in [(0.0, 0.0), *((noise, _PATIENCE) for noise in noises)]:
-        state.positions[order] = np.arange(data.n_nodes)
+    for noise in (0.0, *noises):  # first fit the parents to the order and the present candidates
+        choice.positions[order] = np.arange(data.n_nodes)
         seed = int(rng.integers(2**62))
         for nodes in batches(rng.permutation(data.n_nodes), _NODES_PER_CALL):
-            improve(score, *scorer, state, slide, nodes, noise, patience, seed)
-        order = np.argsort(state.positions[: data.n_nodes], kind="stable")
+            improve(quick, compute, full, choice, state, nodes, noise, seed)
+        order = np.argsort(choice.positions[: data.n_nodes], kind="stable")
     return graph, state.scores
+
+
+def _allocate(space: Space, graph: np.ndarray, n_variables: int) -> tuple[Choice, Ordering]:
+    candidates, neighbors, room = space.candidates(), space.neighbors(), graph.shape[1]
+    longest = max(np.diff(candidates.starts).max(), np.diff(neighbors.starts).max())
+    choice = Choice(
+        positions=np.full(n_variables, -np.inf),  # instruments precede all nodes
+        n_required=space.n_required(),
+        candidates=candidates,
+        earlier=np.zeros(longest, dtype=np.int64),
+        gains=np.zeros(longest + room),
+    )
+    return choice, Ordering(
+        graph,
+        scores=np.zeros(len(graph)),
+        neighbors=neighbors,
+        path=np.zeros(longest, dtype=np.int64),
+        step_parents=np.empty((longest, 2, room), dtype=np.int64),
+        step_scores=np.zeros((longest, 2)),
+    )

@@ -93,6 +93,12 @@ def node_arrows(graph: np.ndarray) -> np.ndarray:
     return arrows[arrows[:, 0] < len(graph)]
 
 
+def degrees_of(graph: np.ndarray) -> np.ndarray:
+    """Return each node's numbers of children and of parent nodes."""
+    ends = node_arrows(graph).T
+    return np.column_stack([np.bincount(nodes, minlength=len(graph)) for nodes in ends])
+
+
 def to_dag(graph: np.ndarray) -> csr_array:
     """Return the arrows between nodes as a sparse array."""
     return from_arrows(node_arrows(graph), len(graph))
