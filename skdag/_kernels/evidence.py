@@ -46,11 +46,11 @@ def _log_effect_density(
     """Return the log density of an estimate of ``size`` coefficients with this squared length.
 
     On a sphere of known radius the density involves a Bessel function, for which this takes the
-    integral of Amos's bound. The radius within each shell is integrated by Laplace's method.
+    integral of a bound of Amos's form. The radius within each shell is integrated by Laplace's method.
     """
     length = math.sqrt(squared)
     likeliest = math.sqrt(max(squared - (size - 1) * variance, 0.0))
-    low, high = (size - 1) / 2, (size + 1) / 2 if size > 1 else math.log(2)
+    low, high = (size - 1) / 2, (size - 1) / 2 + math.log(2)
     largest = -math.inf
     for shell in range(len(prior.radii)):
         centre = prior.radii[shell]

@@ -12,7 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from skdag._kernels.compile import inlined, subkernel
-from skdag._kernels.parents import SIZE, Lists, assign, find, has_detour, index_of, insert, remove
+from skdag._kernels.parents import (
+    SIZE,
+    Lists,
+    are_equal,
+    assign,
+    find,
+    has_detour,
+    index_of,
+    insert,
+    remove,
+)
 from skdag._kernels.quick_score import QuickScore, gains_if_added, gains_if_dropped
 from skdag._kernels.random import gumbel, uniform
 
@@ -201,6 +211,8 @@ def propose_dealing(
         return math.inf
     back = _deal_parents(score, chain, source, target, False, count, key, False)
     forth = _deal_parents(score, chain, source, target, reverse, count, key, True)
-    if forth == back and not reverse:  # the same deal again
+    if are_equal(chain.trial[0], chain.graph[source]) and are_equal(
+        chain.trial[1], chain.graph[target]
+    ):
         return math.inf
     return math.log(uniform(key, 1)) + forth - back

@@ -46,6 +46,15 @@ def index_of(parents: np.ndarray, variable: int) -> int:
 
 
 @subkernel
+def are_equal(one: np.ndarray, other: np.ndarray) -> bool:
+    """Tell whether two parent sets have the same members."""
+    same = one[SIZE] == other[SIZE]
+    for index in range(one[SIZE] if same else 0):
+        same &= one[index] == other[index]
+    return same
+
+
+@subkernel
 def assign(target: np.ndarray, source: np.ndarray) -> None:
     """Make one parent set equal to another."""
     for index in range(source[SIZE]):

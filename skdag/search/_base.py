@@ -34,6 +34,20 @@ class Problem:
         The source of all randomness.
     workers : Workers
         Its ``map`` runs work through joblib and reports progress.
+
+    Examples
+    --------
+    An estimator builds the problem, and a search reads it:
+
+    >>> import numpy as np
+    >>> from skdag import MixedDAG
+    >>> from skdag.search import OrderSearch
+    >>> class Announcing(OrderSearch):
+    ...     def search(self, problem):
+    ...         print(problem.data.n_nodes, problem.alpha)
+    ...         return super().search(problem)
+    >>> model = MixedDAG(search=Announcing()).fit(np.random.default_rng(0).normal(size=(50, 3)))
+    3 0.05
     """
 
     data: Dataset
@@ -65,6 +79,15 @@ class Structure:
         The share of an edge's probability that one direction needs to count as settled.
     chain_agreement : float
         How well independent chains agree, from 0 to 1; NaN if nothing was sampled.
+
+    Examples
+    --------
+    >>> from scipy.sparse import csr_array
+    >>> from skdag.search import Structure
+    >>> dag = csr_array([[False, True], [False, False]])
+    >>> pair = dag + dag.T
+    >>> Structure(dag, pair / 2, pair, pair, separating_sets={}).direction_cutoff
+    0.9
     """
 
     dag: csr_array
@@ -77,7 +100,23 @@ class Structure:
 
 
 class Search(BaseEstimator, ABC):
-    """Base class of the searches, which turn a :class:`Problem` into a :class:`Structure`."""
+    """Base class of the searches, which turn a :class:`Problem` into a :class:`Structure`.
+
+    A subclass stores its parameters in ``__init__`` and implements :meth:`search`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dataclasses import replace
+    >>> from skdag import MixedDAG
+    >>> from skdag.search import OrderSearch, Search
+    >>> class Cautious(Search):
+    ...     def search(self, problem):
+    ...         return replace(OrderSearch().search(problem), direction_cutoff=0.99)
+    >>> chain = np.random.default_rng(0).normal(size=(200, 3)).cumsum(axis=1)
+    >>> len(MixedDAG(search=Cautious()).fit(chain).edges_)
+    2
+    """
 
     @abstractmethod
     def search(self, problem: Problem) -> Structure:
