@@ -43,6 +43,9 @@ class Workers:
         of ``shared`` travels to a Dask cluster once, however many stages use it.
         """
         with _one_blas_thread():
+            for value in shared:
+                if isinstance(value, Dataset):  # or each worker would compute it for itself
+                    value.precompute_gram(self.n_jobs)
             if len(pieces) < 2 or self.n_jobs == 1 or effective_n_jobs(self.n_jobs) == 1:
                 results = (function(*shared, piece) for piece in pieces)
             else:

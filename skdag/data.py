@@ -2,13 +2,16 @@
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 
 __all__ = ["Dataset"]
+
+_TILE = 1000
 
 
 class Dataset:
@@ -96,10 +99,12 @@ class Dataset:
 
     @cached_property
     def gram(self) -> np.ndarray:
-        gram = self.design @ self.design.T
-        gram /= self.n_rows
-        gram.setflags(write=False)
-        return gram
+        return _gram(self.design, n_jobs=1)
+
+    def precompute_gram(self, n_jobs: int | None) -> None:
+        """Compute ``gram`` on several threads, if it is not there yet."""
+        if "gram" not in vars(self):
+            self.gram = _gram(self.design, n_jobs)
 
     def is_categorical(self, variable: int) -> bool:
         """Tell whether a variable has levels."""
@@ -133,6 +138,23 @@ class Dataset:
     def __sizeof__(self) -> int:
         # joblib's Dask backend ships an argument once only if it looks large.
         return sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
+
+
+def _gram(design: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """Compute the Gram matrix in tiles that do not depend on ``n_jobs``, so nor do its bits."""
+    gram = np.empty((len(design), len(design)))
+
+    def fill(rows: slice, columns: slice) -> None:
+        tile = design[rows] @ design[columns].T
+        tile /= design.shape[1]
+        gram[rows, columns], gram[columns, rows] = tile, tile.T
+
+    cuts = [slice(start, start + _TILE) for start in range(0, len(design), _TILE)]
+    Parallel(n_jobs if len(cuts) > 1 else 1, require="sharedmem")(
+        delayed(fill)(*tile) for tile in combinations_with_replacement(cuts, 2)
+    )
+    gram.setflags(write=False)
+    return gram
 
 
 def whitened_contrasts(shares: np.ndarray) -> np.ndarray:

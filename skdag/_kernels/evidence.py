@@ -46,7 +46,7 @@ def _log_effect_density(
     """Return the log density of an estimate of ``size`` coefficients with this squared length.
 
     On a sphere of known radius the density involves a Bessel function, for which this takes the
-    integral of a bound of Amos's form. The radius within each shell is integrated by Laplace's method.
+    integral of a bound of Amos's form. Laplace's method integrates the radius within each shell.
     """
     length = math.sqrt(squared)
     likeliest = math.sqrt(max(squared - (size - 1) * variance, 0.0))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdag._kernels.compile import kernel, subkernel
+from skdag._kernels.compile import subkernel
 from skdag._kernels.gram import append_columns, factorize
 from skdag._kernels.linalg import MIN_PIVOT, cholesky, column_product
 from skdag._kernels.parents import SIZE
@@ -135,11 +135,3 @@ def lambda_of_parent(work: GramWork, first: int, width: int, n_given: int, size:
                 return before / (before + added)
             work.blocks[0, row, column], work.blocks[1, row, column] = before + added, before
     return _determinant_ratio(work.blocks, width)
-
-
-@kernel
-def screen(
-    work: GramWork, node: int, parents: np.ndarray, variables: np.ndarray, out: np.ndarray
-) -> None:
-    """Write Wilks' lambda of each variable given the parents."""
-    lambdas_if_added(work, node, parents, variables, out)

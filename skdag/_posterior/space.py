@@ -1,6 +1,7 @@
 """The graphs that a search may visit, and how to read a graph as the kernels spell it."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -106,6 +107,5 @@ def to_dag(graph: np.ndarray) -> csr_array:
 
 def parent_tuples(graph: np.ndarray) -> list[tuple[int, ...]]:
     """Return the variables in each parent set."""
-    sizes = graph[:, SIZE].tolist()
-    rows = graph[:, : max(sizes)].tolist()
-    return [tuple(row[:size]) for row, size in zip(rows, sizes, strict=True)]
+    parents = tuple(arrows_of(graph)[:, 0].tolist())
+    return [parents[start:stop] for start, stop in pairwise([0, *graph[:, SIZE].cumsum().tolist()])]

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import chdtrc, chdtri
 from sklearn.utils import check_scalar
 
-from skdag._kernels.wilks import GramWork, screen
+from skdag._kernels.screening import screen
+from skdag._kernels.wilks import GramWork
 from skdag.data import Dataset
 from skdag.neighborhood._base import NeighborhoodSelector, Request
 
@@ -59,26 +60,20 @@ class ScreeningSelector(NeighborhoodSelector):
         n_columns = min(n_columns, len(data.gram))
         work = GramWork.allocate(data.gram, data.starts, n_columns, len(data.gram))
         variables, lambdas = np.arange(data.n_variables), np.empty(data.n_variables)
-        widths = {int(data.widths[node]) for node, _, _ in requests}
-        entries = {width: self._entry_statistics(data, width) for width in widths}
-        bounds = {width: np.exp(-entry / data.n_rows) for width, entry in entries.items()}
+        widths = {int(data.widths[request.node]) for request in requests}
+        # The slack lets a variable with no correlation at all pass a lam of 0.
+        bounds = {w: np.exp(1e-9 - self._entry_statistics(data, w) / data.n_rows) for w in widths}
 
-        nodes, found = [], []
+        found = []
         for node, given, descendants in requests:
-            screen(work, node, np.array([*given, len(given)], dtype=np.int64), variables, lambdas)
-            lambdas[[node, *given]] = np.inf
-            excess = lambdas / bounds[data.widths[node]]
-            (passed,) = np.nonzero(excess <= 1 + 1e-9)
             limit = (self.max_neighbors or data.n_variables) + len(given) ** 2
-            if len(passed) > limit:  # descendants go last, or they would crowd out a weak parent
-                packed = np.frombuffer(
-                    descendants.to_bytes(len(variables) // 8 + 1, "little"), "u1"
-                )
-                ranks = excess[passed] + np.unpackbits(packed, bitorder="little")[passed]
-                passed = passed[ranks.argpartition(limit)[:limit]]
-            nodes.append(node)
-            found.append(passed)
-        return np.column_stack([np.repeat(nodes, list(map(len, found))), np.concatenate(found)])
+            best = np.empty(min(limit, data.n_variables), dtype=np.int64)
+            parents = np.array([*given, len(given)], dtype=np.int64)
+            bits = np.frombuffer(descendants.to_bytes(len(variables) // 8 + 1, "little"), np.uint8)
+            bound = bounds[data.widths[node]]
+            found.append(best[: screen(work, node, parents, variables, bound, bits, lambdas, best)])
+        nodes = np.repeat([request.node for request in requests], list(map(len, found)))
+        return np.column_stack([nodes, np.concatenate(found)])
 
     def _entry_statistics(self, data: Dataset, width: int) -> np.ndarray:
         """Return the likelihood-ratio statistic that each variable needs, for a node's width."""
