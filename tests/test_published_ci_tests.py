@@ -47,6 +47,14 @@ def test_a_strong_common_cause_does_not_link_two_binary_variables(test):
     assert test.is_independent(data, 0, 1, (2,), 0.01)
 
 
+def test_nearly_determined_variables_are_rejected_at_the_nominal_rate():
+    rng, n_rejected = np.random.default_rng(0), 0
+    for cause in 10 * rng.normal(size=(400, 500)):
+        data = Dataset(np.c_[child(rng, cause, 2), child(rng, cause, 2), cause], [2, 2, 0])
+        n_rejected += not PermutationTest().is_independent(data, 0, 1, (2,), 0.05)
+    assert stats.binomtest(n_rejected, 400, 0.05).pvalue > 1e-3
+
+
 @pytest.mark.parametrize("test", TESTS, ids=repr)
 @pytest.mark.parametrize("levels", KINDS, ids=str)
 def test_dependence_is_found(test, levels):

@@ -13,6 +13,7 @@ from skdag._models.multinomial import fit_multinomial
 from skdag._models.wilks import residual_df, wilks_p_value
 from skdag.data import Dataset
 from skdag.independence._fisher import FisherZTest
+from skdag.independence._likelihood_ratio import LikelihoodRatioTest
 from skdag.independence._logit import LogitTest, is_too_large
 
 MAX_PERMUTATION_COST = 20_000  # rows times the widths of both residuals
@@ -21,6 +22,7 @@ _DOUBT = 1e-6  # the chance, at each look, that stopping early gives the wrong d
 _LEAST_VARIANCE = 1e-8  # of a residual that is more than rounding
 # Without a floor, one surprise among rows fitted as nearly certain outweighs all other rows.
 _LEAST_LEVEL_VARIANCE = 1e-3
+_MAX_OVERLAP = 1.5  # see _uncertainty_overlap
 
 
 class PermutationTest(LogitTest):
@@ -49,6 +51,10 @@ class PermutationTest(LogitTest):
     any ``alpha`` works, and all p-values where the rows times the widths of both residuals
     exceed 20,000. Where the rows times the square of a logit's coefficients exceed 1e8,
     Wilks' lambda gives the p-value instead.
+
+    Where the conditioning set nearly determines two categorical variables, both vary only in the
+    same few rows. Permutations would part those rows and reject too often, so such a pair gets
+    :class:`LikelihoodRatioTest`.
 
     Examples
     --------
@@ -96,13 +102,23 @@ class PermutationTest(LogitTest):
         df = residual_df(data, given)
         if df < max(data.widths[x] + data.widths[y], 3):
             return 1.0
-        bases = [self._residual_basis(data, variable, given) for variable in (x, y)]
+        fitted = {variable: _fitted_values(data, variable, given) for variable in (x, y)}
+        are_categorical = data.is_categorical(x) and data.is_categorical(y)
+        if are_categorical and _uncertainty_overlap(fitted[x], fitted[y]) > _MAX_OVERLAP:
+            return LikelihoodRatioTest().p_value(data, x, y, given)
+        bases = [self._residual_basis(data, variable, fitted[variable]) for variable in (x, y)]
         shuffled, fixed = sorted(bases, key=len)
+        return self._compare(fixed, shuffled, df, alpha)
+
+    def _compare(
+        self, fixed: np.ndarray, shuffled: np.ndarray, df: int, alpha: float | None
+    ) -> float:
+        """Return the p-value of Pillai's trace between two bases of residuals."""
         mean, variance = _permutation_moments(fixed, shuffled)
         if variance <= 1e-9 * mean**2:  # every permutation gives the same statistic
             return 1.0
         # Residuals span df dimensions and their permutations all n - 1, so these correlate less.
-        observed = float(np.square(fixed @ shuffled.T).sum()) * df / (data.n_rows - 1)
+        observed = float(np.square(fixed @ shuffled.T).sum()) * df / (fixed.shape[1] - 1)
 
         tail = float(gammaincc(mean**2 / variance, observed * mean / variance))
         if fixed.size * len(shuffled) > MAX_PERMUTATION_COST:
@@ -128,15 +144,14 @@ class PermutationTest(LogitTest):
                 break
         return count, done
 
-    def _residual_basis(self, data: Dataset, variable: int, given: Sequence[int]) -> np.ndarray:
-        """Return orthonormal rows that span the residuals; none if ``given`` leaves nothing."""
+    def _residual_basis(self, data: Dataset, variable: int, fitted: np.ndarray) -> np.ndarray:
+        """Return orthonormal rows that span the residuals; none if the fit leaves nothing."""
         if data.is_categorical(variable):
-            residuals = _pearson_residuals(data, variable, given)
+            residuals = _pearson_residuals(data.column(variable), fitted)
             if self.statistic == "sum":
                 residuals = residuals[:-1].sum(axis=0, keepdims=True)
         else:
-            fitted = data.block(*given) @ fit_gaussian(data, variable, given).coefficients
-            residuals = (data.column(variable) - fitted)[None]
+            residuals = data.column(variable) - fitted
         residuals -= residuals.mean(axis=1, keepdims=True)
         # The levels' residuals are nearly dependent. Dropping the least principal component
         # instead of one level leaves no level special.
@@ -153,11 +168,23 @@ class PermutationTest(LogitTest):
             raise ValueError(f"statistic must be 'pillai' or 'sum'; got {self.statistic!r}.")
 
 
-def _pearson_residuals(data: Dataset, variable: int, given: Sequence[int]) -> np.ndarray:
+def _fitted_values(data: Dataset, variable: int, given: Sequence[int]) -> np.ndarray:
+    """Return one row of means or, for a categorical variable, of probabilities for each level."""
+    block = data.block(*given)
+    if data.is_categorical(variable):
+        return np.exp(fit_multinomial(data, variable, given).log_probabilities(block)).T
+    return (block @ fit_gaussian(data, variable, given).coefficients)[None]
+
+
+def _uncertainty_overlap(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the mean product of two fits' variances in a row, over that in shuffled rows."""
+    one, other = ((p * (1 - p)).sum(axis=0) + _LEAST_VARIANCE for p in (first, second))
+    return float(np.mean(one * other) / (one.mean() * other.mean()))
+
+
+def _pearson_residuals(codes: np.ndarray, fitted: np.ndarray) -> np.ndarray:
     """Return each level's standardised residuals, of shape (n_levels, n_rows)."""
-    fit = fit_multinomial(data, variable, given)
-    fitted = np.exp(fit.log_probabilities(data.block(*given))).T
-    observed = data.column(variable) == np.arange(len(fitted))[:, None]
+    observed = codes == np.arange(len(fitted))[:, None]
     return (observed - fitted) / np.sqrt(np.maximum(fitted * (1 - fitted), _LEAST_LEVEL_VARIANCE))
 
 
