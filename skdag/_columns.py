@@ -12,6 +12,8 @@ from skdag._input.copies import find_copies
 from skdag._input.names import listing, warn
 from skdag._input.table import Table, read_like, read_table
 
+N_COVARIATES = "skdag_n_covariates"  # a key of DataFrame.attrs, which follows selected columns
+
 
 def name_list(names: Any) -> list[Hashable]:
     """Return no name, one name or several as a list without repeats."""
@@ -97,6 +99,11 @@ def _match_by_position(other: pd.DataFrame, frame: pd.DataFrame, source: str) ->
 def read_numbers(frame: pd.DataFrame) -> np.ndarray:
     """Return measurements, of shape (n_columns, n_rows), with NaN where they are missing."""
     return read_like(frame, labels={})
+
+
+def removed_covariates(table: Any) -> int:
+    """Return the degrees of freedom that a ``Residualizer`` has taken out of a table."""
+    return getattr(table, "attrs", {}).get(N_COVARIATES, 0)
 
 
 def read_nodes(model: Any, frame: pd.DataFrame) -> tuple[Table, np.ndarray]:

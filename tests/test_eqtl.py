@@ -90,10 +90,13 @@ def test_removed_covariates_cost_degrees_of_freedom():
     X = pd.DataFrame(rng.normal(size=(60, 1020))).add_prefix("x").join(genotypes)
     residualizer = Residualizer(X.columns[:20])
     X = residualizer.fit_transform(X)
-    found = null_p_values(
-        X.iloc[:, :1000], X.iloc[:, 1000:], n_covariates=residualizer.n_covariates_
-    )
+    found = null_p_values(X.iloc[:, :1000], X.iloc[:, 1000:])
     assert 0.025 < (found["p_value"] < 0.05).mean() < 0.07
+    plain = pd.DataFrame(X.to_numpy(), columns=X.columns)
+    told = null_p_values(
+        plain.iloc[:, :1000], plain.iloc[:, 1000:], n_covariates=residualizer.n_covariates_
+    )
+    pd.testing.assert_frame_equal(found, told)
 
 
 def test_tables_are_taken_as_they_come(study):

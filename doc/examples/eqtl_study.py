@@ -37,17 +37,11 @@ expression = study.frame[genes] + nuisance.to_numpy() @ rng.normal(size=(5, len(
 print("Truly prognostic:", prognostic.to_dict())
 
 # 1. Take the covariates out of expression and genotypes.
-residualizer = Residualizer(["age", "plate"])
-adjusted = residualizer.fit_transform(pd.concat([clinical, expression, genotypes], axis=1))
+raw = pd.concat([clinical, expression, genotypes], axis=1)
+adjusted = Residualizer(["age", "plate"]).fit_transform(raw)
 
 # 2. Keep each gene's best cis-eQTL.
-eqtls = cis_instruments(
-    adjusted[genes],
-    adjusted[snps],
-    gene_positions,
-    snp_positions,
-    n_covariates=residualizer.n_covariates_,
-)
+eqtls = cis_instruments(adjusted[genes], adjusted[snps], gene_positions, snp_positions)
 print(f"{len(eqtls)} genes have an instrument")
 
 # 3. Fit the graph to the genes and the chosen SNPs.

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from scipy.stats import false_discovery_control
 from sklearn.utils import check_random_state, check_scalar
 
-from skdag._columns import align_rows, read_numbers
+from skdag._columns import align_rows, read_numbers, removed_covariates
 from skdag._input import read_frame
 from skdag._input.instruments import convert_to_dosages
 from skdag._input.limits import MIN_ROWS
@@ -41,7 +41,7 @@ def cis_instruments(
     *,
     window: float = 1_000_000,
     fdr: float = 0.05,
-    n_covariates: int = 0,
+    n_covariates: int | None = None,
     random_state: int | np.random.RandomState | None = 0,
 ) -> pd.DataFrame:
     """Find each gene's best SNP within a window, and keep those that pass an FDR.
@@ -65,9 +65,10 @@ def cis_instruments(
         The greatest distance from a gene's position, or from either of its ends.
     fdr : float, default=0.05
         The expected share of kept genes that have no true eQTL. 1 keeps every tested gene.
-    n_covariates : int, default=0
-        The degrees of freedom regressed out of both tables beforehand, as in a
-        :class:`~skdag.preprocessing.Residualizer`'s ``n_covariates_``.
+    n_covariates : int, default=None
+        The degrees of freedom regressed out of the tables beforehand. None takes those that a
+        :class:`~skdag.preprocessing.Residualizer` has recorded in either DataFrame, or else 0.
+        Give the number for residuals that come from a file, an array or another program.
     random_state : int, RandomState or None, default=0
         Breaks ties in expression, which keeps the test valid for genes that are mostly zero.
 
@@ -93,6 +94,8 @@ def cis_instruments(
     """
     check_scalar(window, "window", Real, min_val=0)
     check_scalar(fdr, "fdr", Real, min_val=0, max_val=1)
+    if n_covariates is None:
+        n_covariates = max(removed_covariates(expression), removed_covariates(genotypes))
     expression = read_frame(expression)
     genotypes = align_rows(read_frame(genotypes), expression, "genotypes")
     check_scalar(

@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skdag._columns import name_list, read_numbers
+from skdag._columns import N_COVARIATES, name_list, read_numbers, removed_covariates
 from skdag._input import check_names, read_frame
 from skdag._input.kinds import find_categorical
 from skdag._input.limits import check_rows
@@ -48,8 +48,8 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     columns_ : ndarray
         The names of the adjusted columns.
     n_covariates_ : int
-        The degrees of freedom that the covariates take, which
-        :func:`~skdag.eqtl.cis_instruments` asks for.
+        The degrees of freedom that the covariates take. A resulting DataFrame records them in
+        its ``attrs``, where :func:`~skdag.eqtl.cis_instruments` finds them.
     explained_variance_ratio_ : ndarray of shape (n_components,)
         The share of variance that each component removes.
     n_features_in_ : int
@@ -146,6 +146,7 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             frame.iloc[:, ~(self._is_adjusted | self._is_covariate)],
         ]
         result = pd.concat(parts, axis=1)[frame.columns[~self._is_covariate]]
+        result.attrs[N_COVARIATES] = removed_covariates(X) + self.n_covariates_
         return result if hasattr(X, "columns") else result.to_numpy(copy=True)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
