@@ -246,6 +246,12 @@ def test_a_redundant_column_does_not_report_a_confounded_effect(X):
     assert effects.failure.to_dict() == {"a": "", "b": "", "twin": "repeats 'b'"}
 
 
+def test_contrasts_with_a_rare_first_level_do_not_head_the_ranking(X):
+    X["c"] = ["o", "o", *np.resize(["p", "q"], len(X) - 2)]
+    X.loc[:1, "y"] -= 3
+    assert total_effects(MODEL, X, "y").index[0] == "b"
+
+
 def test_separation_is_flagged(X):
     X["marker"] = X.ill + 0.1 * X.y.rank(pct=True)
     assert "separates" in total_effects(graph(["marker"]), X, "ill").failure["marker"]

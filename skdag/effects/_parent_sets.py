@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from skdag._graph.sparse import from_arrows, parent_lists, topological_order
+from skdag._graph.sparse import descendant_bits, from_arrows, parent_lists
 
 
 class ParentSets(NamedTuple):
@@ -32,13 +32,9 @@ class PartlyDirectedGraph:
         unsettled = dag > settled
         self._fitted_parents = [set(own) for own in parent_lists(dag)]
         self._neighbors = [set(own) for own in parent_lists(dag + dag.T)]
-        self._parents, self._children = parent_lists(settled), parent_lists(settled.T)
+        self._parents = parent_lists(settled)
         self._undecided = parent_lists(unsettled + unsettled.T)
-        # One bit for each node that settled arrows lead to.
-        self._descendants = [0] * len(nodes)
-        for node in reversed(topological_order(settled)):
-            for child in self._children[node]:
-                self._descendants[node] |= self._descendants[child] | 1 << child
+        self._descendants = descendant_bits(self._parents)
 
     def parent_sets(self, node: int, limit: int) -> ParentSets:
         """Return up to ``limit`` sets: the fitted one, and then the others from the smallest."""

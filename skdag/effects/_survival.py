@@ -87,8 +87,9 @@ def survival_effects(
         bound_low, bound_high
             The least and the greatest effect over the parent sets.
         level, scale
-            The level, or None; and the standard deviation of the node, or the level's indicator.
-            ``effect / scale`` is the effect of one unit, or of the level against the first.
+            The level, or None; and the standard deviation of the node, or of the level's
+            indicator given those of the other levels. ``effect / scale`` is the effect of one
+            unit, or of the level against the first.
         parents, n_parent_sets, all_parent_sets
             The set that was kept, the number of sets fitted, and whether that was all.
         n_rows, failure

@@ -68,7 +68,8 @@ def total_effects(
         bound_low, bound_high
             The least and the greatest effect over the parent sets.
         level, scale
-            The level, or None; and the standard deviation of the node, or the level's indicator.
+            The level, or None; and the standard deviation of the node, or of the level's
+            indicator given those of the other levels.
         parents, n_parent_sets, all_parent_sets
             The parents in ``adjacency_``, the number of sets fitted, and whether that was all.
         n_rows, failure

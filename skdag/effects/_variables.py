@@ -26,7 +26,7 @@ class Predictor(NamedTuple):
 
     name: Hashable
     columns: np.ndarray  # (width, n_rows), NaN where missing
-    scales: np.ndarray  # the standard deviation of each column before standardising
+    scales: np.ndarray  # what each column was divided by
     levels: list  # the level of each column, or None
     fault: str = ""  # why it can have no effect estimated
 
@@ -59,10 +59,19 @@ def _read_predictor(table: Table, column: int, is_categorical: bool) -> Predicto
         check_levels(name, len(levels) + 1, levels[0])
         columns = np.where(is_missing, np.nan, numbers == table.levels(column)[1:, None])
     observed = columns[:, ~is_missing]
-    scales = observed.std(axis=1)
-    return Predictor(
-        name, (columns - observed.mean(axis=1)[:, None]) / scales[:, None], scales, levels
-    )
+    means = observed.mean(axis=1)
+    scales = _contrast_scales(means) if is_categorical else observed.std(axis=1)
+    return Predictor(name, (columns - means[:, None]) / scales[:, None], scales, levels)
+
+
+def _contrast_scales(shares: np.ndarray) -> np.ndarray:
+    """Return the standard deviation of each level's indicator, given the other indicators.
+
+    Unlike the plain one, it is small where the first level is rare, so that noisy contrasts with
+    such a level do not head a ranking.
+    """
+    first = 1 - shares.sum()
+    return np.sqrt(first * shares / (first + shares))
 
 
 def _labels(table: Table, column: int) -> list:
