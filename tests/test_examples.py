@@ -30,3 +30,9 @@ def test_eqtl_study(run):
     study = run("eqtl_study")
     assert study["eqtls"]["snp"].isin(study["study"].frame.columns).mean() >= 0.9
     assert set(study["prognostic"].index) <= set(study["ranking"].index[:5])
+
+
+def test_quick_start():
+    model = runpy.run_path(str(EXAMPLES / "quick_start.py"))["model"]
+    settled = model.edges_.query("directed and target == 'cholesterol'")["source"]
+    assert {"LDL", "HDL", "triglycerides"} <= set(settled)  # Friedewald's formula
