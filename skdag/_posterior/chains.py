@@ -28,7 +28,7 @@ MIN_AGREEMENT = 0.85
 _MAX_DOUBLINGS = 3
 _LEARNING_ROUNDS = 2
 # The share of turns in which a node tries all its moves.
-_THOROUGH_WARMING, _THOROUGH_SAMPLING = 0.4, 0.12
+_THOROUGH_WARMING, _THOROUGH_SAMPLING = 0.3, 0.08
 _CELL_SHARE = 0.15  # of the nodes, past which cell models shape the graph
 
 

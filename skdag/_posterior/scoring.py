@@ -73,7 +73,7 @@ class Fits:
             shares[:] = np.bincount(codes, minlength=len(shares)) / data.n_rows
         self.excess_kurtosis = _excess_kurtosis(data)
         self.score_cache = Cache(min(1024 * data.n_nodes, 2**23), 1)
-        n_fits = min(1024 * len(data.codes), 2**20)
+        n_fits = min(512 * len(data.codes), 2**20)
         self.fit_cache = Cache(n_fits, EFFECTS + 2 * _MAX_CACHED_PARENTS)
 
 
