@@ -1,4 +1,4 @@
-"""Read the columns that an analysis is given: by name or by value, and a fitted model's own."""
+"""Read the columns that an analysis is given, by name or by value."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -8,7 +8,6 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from skdag._input import check_names, kinds, read_frame
-from skdag._input.copies import find_copies
 from skdag._input.names import listing, warn
 from skdag._input.table import Table, read_like, read_table
 
@@ -104,25 +103,6 @@ def read_numbers(frame: pd.DataFrame) -> np.ndarray:
 def removed_covariates(table: Any) -> int:
     """Return the degrees of freedom that a ``Residualizer`` has taken out of a table."""
     return getattr(table, "attrs", {}).get(N_COVARIATES, 0)
-
-
-def read_nodes(model: Any, frame: pd.DataFrame) -> tuple[Table, np.ndarray]:
-    """Read a model's nodes as the kinds that it gave them, and tell which are categorical."""
-    declared = set(np.flatnonzero(np.asarray(model.kinds_) == "categorical").tolist())
-    table = read_table(frame[list(model.nodes_)], declared)
-    return table, kinds.find_categorical(table, declared)
-
-
-def redundant_nodes(
-    model: Any, table: Table, is_categorical: np.ndarray
-) -> dict[Hashable, Hashable]:
-    """Map each node that has no edges because it repeats another to that other."""
-    ends = {*model.edges_["source"], *model.edges_["target"]}
-    is_isolated = np.array([name not in ends for name in table.names])
-    order = np.argsort(is_isolated, kind="stable")
-    order = order[~np.isin(order, list(kinds.find_uninformative(table, is_categorical)))]
-    copies = find_copies(table, order, is_categorical, np.zeros_like(is_categorical))
-    return {table.names[c]: table.names[kept] for c, kept in copies.items() if is_isolated[c]}
 
 
 def read_covariates(

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 from sklearn.utils import check_scalar
 
-from skdag._columns import columns_of, read_nodes, redundant_nodes
+from skdag._columns import columns_of
 from skdag._input import check_names, read_frame
+from skdag._input.names import listing
+from skdag._model_columns import read_nodes, redundant_nodes
 from skdag.effects._parent_sets import PartlyDirectedGraph
 from skdag.effects._variables import (
     Predictor,
@@ -79,7 +81,7 @@ def node_adjustments(
         if node.name in outcomes:
             continue
         if node.name in originals:  # the graph does not say what confounds it
-            node = node._replace(fault=f"repeats {originals[node.name]!r}")
+            node = node._replace(fault=f"repeats {listing(originals[node.name], limit=5)}")
         sets, is_complete = graph.parent_sets(number, max_parent_sets)
         always = [other for other in background if other.name not in shared & {node.name}]
         always += [dosages[snp] for snp in instruments[node.name]]

@@ -15,9 +15,9 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from skdag._columns import read_nodes, redundant_nodes
 from skdag._estimators import MixedDAG
 from skdag._input import read_frame
+from skdag._model_columns import read_nodes, redundant_nodes
 
 
 class MarkovBlanketSelector(SelectorMixin, BaseEstimator):
@@ -102,9 +102,9 @@ class MarkovBlanketSelector(SelectorMixin, BaseEstimator):
         graph = MixedDAG() if self.estimator is None else clone(self.estimator)
         joined = _with_target(frame, y, target)
         self.estimator_ = graph.fit(joined)
-        # A target that repeats a feature gets no edges, and that feature is all one needs.
+        # A target that repeats features gets no edges, and those features are all one needs.
         originals = redundant_nodes(graph, *read_nodes(graph, joined))
-        blanket = [originals[target]] if target in originals else _markov_blanket(graph, target)
+        blanket = originals.get(target) or _markov_blanket(graph, target)
         self.support_ = frame.columns.isin(blanket)
         return self
 
