@@ -1,5 +1,7 @@
 """The figures of the two simulation studies: Zhong et al.'s Figure 1 and Ha and Sun's Figure 2."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -24,7 +26,7 @@ STYLES = {
 def draw_mdag(runs: pd.DataFrame) -> Figure:
     """Draw each measure's mean and range over the replicates, for every case and method."""
     cases, methods = runs.case.unique(), runs.method.unique()
-    figure = Figure(figsize=(11, 3 + 0.7 * len(cases)), layout="constrained")
+    figure = Figure(figsize=(12, 3 + 0.7 * len(cases)), layout="constrained")
     axes = figure.subplots(2, 3, sharey=True).ravel()
     for ax, measure in zip(axes, MEASURES, strict=True):
         for method, offset in zip(methods, np.linspace(-0.27, 0.27, len(methods)), strict=True):
@@ -33,10 +35,11 @@ def draw_mdag(runs: pd.DataFrame) -> Figure:
             ax.hlines(heights, values.min(), values.max(), color=STYLES[method]["color"])
             ax.plot(values.mean(), heights, ls="", ms=4, label=method, **STYLES[method])
         ax.set_title(measure.replace("_", " ").replace("fdr", "FDR"))
-        ax.set_yticks(range(len(cases)), [case.removeprefix("mdag-") for case in cases])
+        ax.set_yticks(range(len(cases)), [_describe(case) for case in cases])
         ax.set_ylim(len(cases) - 0.5, -0.5)
         for stripe in range(0, len(cases), 2):
             ax.axhspan(stripe - 0.5, stripe + 0.5, color="0.95", zorder=0)
+    figure.supylabel("size of the study, and share of categorical nodes")
     return _with_legend(figure)
 
 
@@ -57,6 +60,11 @@ def draw_sirdag(runs: pd.DataFrame, baselines: list[str]) -> Figure:
         ax.set(xlabel="alpha", ylim=(0, None))
     figure.supylabel("structural Hamming distance")
     return _with_legend(figure)
+
+
+def _describe(case: str) -> str:
+    n_rows, n_nodes, n_edges, percent = re.findall(r"\d+", case)
+    return f"{n_rows} rows, {n_nodes} nodes, {n_edges} edges, {percent}%"
 
 
 def _with_legend(figure: Figure) -> Figure:

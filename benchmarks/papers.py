@@ -1,8 +1,9 @@
 """Repeat the simulation studies of the mDAG and sirDAG papers, and draw their figures.
 
 mdag-*: Zhong et al. (2020). Sensitivity, specificity and FDR of edges and of arrows, for every
-combination of 100 or 1,000 rows, 100 or 500 nodes (with as many edges), and 10% or 20%
-categorical nodes. Conservative PC takes level codes as numbers, as it does there.
+combination of 100 or 1,000 rows, 10% or 20% categorical nodes, and three graphs: 100 or 500 nodes
+with as many edges, and a dense one of 100 nodes and 500 edges. Conservative PC takes level codes
+as numbers, as it does there.
 
 sirdag-*: Ha and Sun (2020). Structural Hamming distance against alpha on 550 rows, where an
 undirected edge costs 1. Every gene has SNPs, and a method is given those of all, 30% or none of
@@ -58,8 +59,9 @@ def run_conservative_pc(data: Bunch, alpha: float) -> np.ndarray:
 
 
 MDAG_CASES = {
-    f"mdag-n{n_rows}-p{n_nodes}-cat{percent}": (n_rows, n_nodes, percent / 100)
-    for n_nodes, n_rows, percent in product((100, 500), (100, 1000), (10, 20))
+    f"mdag-n{n_rows}-p{n_nodes}-e{n_edges}-cat{percent}": (n_rows, n_nodes, n_edges, percent / 100)
+    for n_nodes, n_edges in ((100, 100), (500, 500), (100, 500))
+    for n_rows, percent in product((100, 1000), (10, 20))
 }
 MDAG_ALPHA = 0.05
 on_mdag_skeleton = partial(skdag_method, selector=LassoSelector(), ci_test=PermutationTest())
@@ -100,10 +102,11 @@ def timed(method: Method, data: Bunch, alpha: float) -> tuple[np.ndarray, float]
 
 
 def mdag_replicate(case: str, seed: int, quick: bool) -> list[Row]:
-    n_rows, n_nodes, share = MDAG_CASES[case]
-    n_nodes = 10 + n_nodes // 50 if quick else n_nodes
+    n_rows, n_nodes, n_edges, share = MDAG_CASES[case]
+    if quick:
+        n_nodes, n_edges = 10 + n_nodes // 50, 10 + n_edges // 50
     data = make_mixed_dag(
-        n_rows, n_nodes, categorical_share=share, effects="unit", random_state=seed
+        n_rows, n_nodes, n_edges, categorical_share=share, effects="unit", random_state=seed
     )
     rows = []
     for name, method in MDAG_METHODS.items():
