@@ -58,7 +58,7 @@ class Diagram:
             Edge(row.source, row.target, row.probability, row.directed, _sign(row.effect))
             for row in model.edges_.itertuples()
         ]
-        centre = set() if focus is None else set(check_names(focus, known, "focus"))
+        centre = set() if focus is None else set(node_list(focus, known, "focus"))
         shown = set(known) if focus is None else _surroundings(centre, edges, radius)
         nodes = [
             Node(name, kind, in_focus=name in centre)
@@ -81,7 +81,7 @@ class Diagram:
         """Label only the given nodes."""
         if labels is None:
             return self
-        named = set(check_names(labels, self.known, "labels"))
+        named = set(node_list(labels, self.known, "labels"))
         return replace(self, nodes=[replace(n, labelled=n.name in named) for n in self.nodes])
 
     def with_effects(self, effects: pd.Series | pd.DataFrame | Mapping | None) -> "Diagram":
@@ -93,7 +93,7 @@ class Diagram:
                 raise ValueError("effects has no 'effect' column. Pass the column to colour by.")
             effects = effects["effect"]
         series = pd.Series(effects, dtype=float)
-        check_names(series.index, self.known, "effects")
+        node_list(series.index, self.known, "effects")
         # A categorical node can have an effect for each level. The largest comes last, and stays.
         finite = series[np.isfinite(series)].sort_values(key=abs).to_dict()
         nodes = [replace(node, effect=finite.get(node.name, np.nan)) for node in self.nodes]
@@ -106,7 +106,7 @@ def edge_width(probability: float) -> float:
     return 0.2 + 1.4 * probability**2
 
 
-def check_names(names: Any, known: Sequence[Hashable], parameter: str) -> list[Hashable]:
+def node_list(names: Any, known: Sequence[Hashable], parameter: str) -> list[Hashable]:
     """Return one name or several as a list, and refuse any that the model does not have."""
     valid = set(known)
     is_single = not pd.api.types.is_list_like(names) or (

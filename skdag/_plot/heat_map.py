@@ -11,7 +11,7 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from skdag._plot.diagram import check_names, check_size
+from skdag._plot.diagram import check_size, node_list
 from skdag._plot.shapes import (
     FONT_SIZE,
     PLAIN_TEXT,
@@ -42,7 +42,7 @@ def draw_posteriors(
 ) -> PosteriorDisplay:
     """Draw the probability of each arrow, with sources as rows and targets as columns."""
     numbers = {name: number for number, name in enumerate(model.nodes_)}
-    names = list(numbers) if nodes is None else check_names(nodes, list(numbers), "nodes")
+    names = list(numbers) if nodes is None else node_list(nodes, list(numbers), "nodes")
     check_size(len(names), "nodes")
     chosen = [numbers[name] for name in names]
     posteriors = model.edge_posteriors_[np.ix_(chosen, chosen)]
