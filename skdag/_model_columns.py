@@ -9,7 +9,7 @@ import pandas as pd
 from skdag._input import kinds
 from skdag._input.copies import find_copies
 from skdag._input.one_hot import find_one_hot_blocks
-from skdag._input.selection import _spare_indicators
+from skdag._input.selection import spare_indicators
 from skdag._input.table import Table, read_table
 
 
@@ -32,7 +32,7 @@ def redundant_nodes(
     repeats = {column: [original] for column, original in copies.items()}
     order = order[~np.isin(order, list(repeats))]
     for block in find_one_hot_blocks(table, order):
-        repeats |= _spare_indicators(table, block, order[is_categorical[order]])
+        repeats |= spare_indicators(table, block, order[is_categorical[order]])
     return {
         table.names[column]: [table.names[source] for source in sources]
         for column, sources in repeats.items()

@@ -135,6 +135,9 @@ def test_a_bad_declaration_is_refused(frame, declared, message):
         ["0/0", "0/1", "1/1"],
         ["AA", "Aa", "aa"],
         ["1", "2", "other"],
+        [*"0123456", "7+"],
+        [*map(str, range(1, 23)), "X", "Y"],
+        [*(f"({k},{k + 1}]" for k in range(30)), "nan"],
         [str(k) for k in range(12)],
         [f"({k}.5, {k + 1}.5]" for k in range(30)],
     ],
@@ -331,3 +334,9 @@ def test_calls_that_are_no_genotypes_are_refused(eqtl):
 def test_an_unknown_name_is_explained(columns, message):
     with pytest.raises(ValueError, match=message):
         check_names(["age"], columns, "knowledge")
+
+
+@pytest.mark.parametrize("cells", [["1,5", "2", "2,5"], ["<0.01", "0.02", "0.05"]])
+def test_a_few_measurements_in_text_are_refused_too(frame, cells):
+    with pytest.raises(ValueError, match=f"'dose' holds numbers, but '{cells[0]}'"):
+        fitted(frame.assign(dose=np.resize(cells, N)))

@@ -35,8 +35,9 @@ class Coding:
         continuous = columns[~is_categorical[columns]]
         categorical = columns[is_categorical[columns]]
         numbers = table.numbers[categorical]
-        numbers[find_stray_levels(_factorize(numbers)[1])] = np.nan
         levels, codes = _factorize(numbers)
+        if (is_stray := find_stray_levels(codes)).any():
+            levels, codes = _factorize(np.where(is_stray, np.nan, numbers))
         values = self._fit_scale(table, continuous, ~is_instrument[continuous], codes)
 
         keys, level_orders = ordering.sort_keys(values, codes)

@@ -80,7 +80,7 @@ class Selection:
         repeats = {column: [original] for column, original in originals.items()}
         nodes = ranked[~is_instrument[ranked] & ~np.isin(ranked, list(repeats))]
         for block in find_one_hot_blocks(table, nodes):
-            repeats |= _spare_indicators(table, block, nodes[is_categorical[nodes]])
+            repeats |= spare_indicators(table, block, nodes[is_categorical[nodes]])
         kept = set(nodes.tolist()) - repeats.keys()
         if not kept:
             raise _nothing_left(table, faults)
@@ -113,7 +113,7 @@ class Selection:
             numbers[column] = echo.predict(numbers)
 
 
-def _spare_indicators(
+def spare_indicators(
     table: Table, block: list[int], categorical: np.ndarray
 ) -> dict[int, list[int]]:
     """Give up a block's last column, or all of it if the column that it encodes is there too."""

@@ -128,7 +128,7 @@ def _factorize(cells: pd.Series) -> tuple[np.ndarray, list[str], np.ndarray]:
     elif all(map(text.is_number, spellings)):
         keys = [float(spelling) for spelling in spellings]
     else:
-        keys = spellings
+        keys = [(word.casefold() not in text.NEGATIVE_LABELS, word) for word in spellings]
     chosen: dict[str, int] = {}
     for k in sorted(range(len(keys)), key=lambda k: (keys[k], len(str(originals[k])))):
         if spellings[k]:

@@ -11,6 +11,12 @@ import numpy as np
 MAX_REPEATED = 5  # a numeric column that repeats at most this many values is categorical
 MAX_CODES = 20  # up to this many whole numbers may well be codes
 
+# Labels that say that nothing happened. They sort first, so effects are measured against them.
+NEGATIVE_LABELS = {
+    *("no", "n", "false", "negative", "absent"),
+    *("control", "healthy", "unaffected", "censored", "alive", "living"),
+}
+
 _DIGITS = r"[<>≤≥~=(']{0,2} ?[$€£]? ?[-+\u2212]?[$€£]?[.,]?\d[\d.,'\u2019 ]*(?:e[-+]?\d+)?"
 _NUMBER = re.compile(rf"{_DIGITS} ?[-%)*$€£]?", re.IGNORECASE)
 _QUANTITY = re.compile(rf"(?:[A-Z]{{3}} )?{_DIGITS}[^\d]{{0,10}}\d?", re.IGNORECASE)
@@ -21,7 +27,10 @@ _DATE = re.compile(
     r"|\d\d?:\d\d:\d\d.*|(?:19|20)\d\d-(?:0\d|1[012])",
     re.IGNORECASE,
 )
-_INTERVAL = re.compile(r"[(\[].+, .+[)\]]")
+_INTERVAL = re.compile(r"[(\[].+,.+[)\]]")
+_CHROMOSOME = re.compile(r"[1-9]|[1-3]\d|[XYWZ]|XY|MT?")
+_COUNT = re.compile(r"\d+\+?")
+_DECIMAL = re.compile(r"-?\d+[.,]\d+")
 _INVISIBLE = str.maketrans("", "", "\0\u200b\ufeff")
 _GAPS = {"?", ".", "-", "--", "na", "n/a", "n.a.", "nan", "<na>", "null", "missing", "#n/a"}
 
@@ -45,9 +54,11 @@ def check_labels(name: Hashable, spellings: Sequence[str], counts: np.ndarray) -
 
 
 def _holds_measurements(spellings: Sequence[str], counts: np.ndarray) -> bool:
-    if all(map(_INTERVAL.fullmatch, spellings)):
+    if _are_numbered_labels(spellings):
         return False
     is_numeric = np.array([bool(_NUMBER.fullmatch(text)) for text in spellings])
+    if is_numeric.all() and any(map(_DECIMAL.fullmatch, spellings)):
+        return True
     n_quantities = sum(bool(_QUANTITY.fullmatch(text)) for text in spellings)
     if is_numeric.sum() > max(MAX_REPEATED, len(spellings) / 2):
         return True
@@ -59,6 +70,15 @@ def _holds_measurements(spellings: Sequence[str], counts: np.ndarray) -> bool:
         return False
     is_rare = counts[~is_numeric].sum() <= max(1, counts.sum() // 100)
     return is_rare or all(word.lower() in _GAPS for word in words)
+
+
+def _are_numbered_labels(spellings: Sequence[str]) -> bool:
+    """Recognise bins, chromosomes, and a few counts that end in one such as "7+"."""
+    return (
+        2 * sum(bool(_INTERVAL.fullmatch(text)) for text in spellings) > len(spellings)
+        or all(map(_CHROMOSOME.fullmatch, spellings))
+        or (len(spellings) <= MAX_CODES and all(map(_COUNT.fullmatch, spellings)))
+    )
 
 
 def is_number(text: str) -> bool:
