@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from skdag._graph.constraints import Constraints
+from skdag._input.ties import tie_spreads
 from skdag._knowledge import Rules
 from skdag.data import Dataset
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class EncodedTable:
     """The arguments of a :class:`Dataset`, with NaN allowed, and the rules for its nodes."""
 
     values: np.ndarray
@@ -33,7 +34,18 @@ class Table:
         """Wrap a completion of ``values``."""
         return Dataset(completed, self.n_levels, self.names, self.instruments)
 
-    def take(self, rows: np.ndarray) -> tuple["Table", np.ndarray]:
+    def blur_ties(self, data: Dataset, seed: int) -> Dataset:
+        """Return a completion as a search should see it, with noise in heavily tied cells."""
+        is_continuous = (self.n_levels == 0) & (np.arange(data.n_variables) < data.n_nodes)
+        spreads = tie_spreads(self.values, is_continuous)
+        if not spreads:
+            return data
+        columns = np.array([data.column(variable) for variable in range(data.n_variables)])
+        noise = np.random.default_rng(seed).normal(size=(len(spreads), data.n_rows))
+        columns[list(spreads)] += noise * list(spreads.values())
+        return self.dataset(columns.T)
+
+    def take(self, rows: np.ndarray) -> tuple["EncodedTable", np.ndarray]:
         """Return the table of some rows, and the variables that still vary in them."""
         values = self.values[rows]
         kept = np.flatnonzero(np.fmax.reduce(values) > np.fmin.reduce(values))
@@ -48,6 +60,6 @@ class Table:
             for node, own in enumerate(self.instruments)
             if node in numbers
         ]
-        return Table(
+        return EncodedTable(
             values, n_levels, [self.names[v] for v in numbers], instruments, self.rules
         ), kept

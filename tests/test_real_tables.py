@@ -13,6 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -358,3 +359,32 @@ def test_names_lost_upstream_are_explained(frame, model, output):
     scale = ColumnTransformer([("scale", StandardScaler(), ["gene"])], remainder="passthrough")
     with pytest.raises(ValueError, match=r"upstream.*renamed.*verbose_feature_names_out=False"):
         make_pipeline(scale.set_output(transform=output), model).fit(frame)
+
+
+@each_estimator
+@pytest.mark.parametrize("search", [OrderSearch, HillClimbing])
+def test_mostly_zero_columns_invent_no_edges_and_keep_a_real_one(rng, kind, search):
+    cells = rng.lognormal(size=(120, 60)) * (rng.random((120, 60)) < 0.12)
+    cells[:, 2] = cells[:, 1] * rng.lognormal(size=120)
+    X = genes(cells, rng)
+    model = fit(kind, X, search)
+    pairs = [set(pair) for pair in model.edges_[["source", "target"]].to_numpy()]
+    assert {"g1", "g2"} in pairs
+    by_chance = len(fit(kind, genes(rng.normal(size=cells.shape), rng), search).edges_)
+    assert len(pairs) <= 1.5 * by_chance + 3
+    assert_same_graph(fit(kind, X.assign(g1=3 - 2 * X.g1).iloc[:, ::-1], search), model)
+
+
+def test_an_effect_is_measured_against_the_controls(frame):
+    model = MixedDAG().fit(frame.assign(ill=frame.ill.map({"yes": "case", "no": "control"})))
+    assert model.to_networkx().to_undirected().edges["ill", "pain"]["effect"] > 0
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+@pytest.mark.parametrize("resample", [False, True])
+def test_many_searches_in_one_fit_warn_of_their_chains_once(frame, rng, resample, n_jobs):
+    model = MixedDAG(search=OrderSearch(n_sweeps=5, min_agreement=1))
+    model = BootstrapDAG(model, n_resamples=3) if resample else model
+    with pytest.warns(ConvergenceWarning) as caught:
+        model.set_params(n_jobs=n_jobs).fit(frame.mask(rng.random(frame.shape) < 0.1))
+    assert [warning.filename for warning in caught] == [__file__]

@@ -19,7 +19,7 @@ from skdag._estimators.progress import reporting_workers
 from skdag._input import TableEncoder, check_names, read_frame
 from skdag._input.names import listing, warn
 from skdag._knowledge import Knowledge, Rules
-from skdag._table import Table
+from skdag._table import EncodedTable
 from skdag.independence import CITest, FisherZTest
 from skdag.neighborhood import NeighborhoodSelector, ScreeningSelector
 from skdag.search import OrderSearch, Search
@@ -93,13 +93,13 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         )
         return Learner(selector, ci_test, search, float(self.alpha))
 
-    def _encode(self, X: Any) -> tuple[TableEncoder, Table]:
+    def _encode(self, X: Any) -> tuple[TableEncoder, EncodedTable]:
         rules, frame = Rules(self._component("knowledge")), read_frame(X)
         check_names(rules.names, frame.columns.tolist(), "knowledge")
         encoder = TableEncoder(self.categorical_features, self._declared_instruments(), rules.names)
         values = encoder.fit_transform(frame)
         _check_against_roles(rules, encoder)
-        return encoder, Table(
+        return encoder, EncodedTable(
             values, encoder.n_levels, encoder.variables, encoder.instruments, rules
         )
 

@@ -25,13 +25,12 @@ from skdag._estimators.parameters import (
 from skdag._estimators.pooling import pool, renumber
 from skdag._estimators.progress import reporting_workers
 from skdag._estimators.resampling import Resampler, number_groups, rows_per_group
+from skdag._input.limits import MIN_ROWS
 from skdag._missing import complete
 from skdag._parallel import Workers
-from skdag._table import Table
+from skdag._table import EncodedTable
 from skdag.data import Dataset
 from skdag.search import Structure
-
-_MIN_ROWS = 5
 
 
 class BootstrapDAG(ComponentsMixin, FittedDAG):
@@ -125,7 +124,8 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
         with reporting_workers(self, X) as workers:
             (data,) = deque(complete(table, seed, workers), maxlen=1)
             shared = table, learner, self._resampler(data, numbers)
-            structures = workers.map("Resampling", _search_resample, seeds, *shared)
+            with learner.gathering_searches() as structures:
+                structures += workers.map("Resampling", _search_resample, seeds, *shared)
             self._conclude(encoder, table, data, pool(structures, table.constraints))
         return self
 
@@ -133,16 +133,18 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
         n_groups, n_kept = int(groups.max()) + 1, rows_per_group(data, groups)
         n_drawn = round(self.max_samples * n_groups)
         n_rows = round(n_drawn * np.minimum(np.bincount(groups), n_kept).mean())
-        if n_drawn < 2 or n_rows < _MIN_ROWS:
+        if n_drawn < 2 or n_rows < MIN_ROWS:
             raise ValueError(
                 f"A resample would hold {n_rows} independent rows from {n_drawn} of {n_groups} "
-                f"groups or rows, and needs {_MIN_ROWS} from at least 2. Raise max_samples. If "
+                f"groups or rows, and needs {MIN_ROWS} from at least 2. Raise max_samples. If "
                 "the groups are a few batches or sites, make them a column of X instead."
             )
         return Resampler(groups, n_drawn, n_kept, self.replace)
 
 
-def _search_resample(table: Table, learner: Learner, resampler: Resampler, seed: int) -> Structure:
+def _search_resample(
+    table: EncodedTable, learner: Learner, resampler: Resampler, seed: int
+) -> Structure:
     rng = np.random.default_rng(seed)
     resample, kept = table.take(resampler.draw(rng))
     while not resample.instruments:  # no node varies in these rows

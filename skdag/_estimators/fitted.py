@@ -22,7 +22,7 @@ from skdag._graph.sparse import from_arrows, parent_lists
 from skdag._input import TableEncoder, read_frame
 from skdag._network import Network
 from skdag._plot import PlotMixin
-from skdag._table import Table
+from skdag._table import EncodedTable
 from skdag.data import Dataset
 from skdag.search import Structure
 
@@ -36,7 +36,7 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
     random_state: Seed
 
     def _conclude(
-        self, encoder: TableEncoder, table: Table, data: Dataset, structure: Structure
+        self, encoder: TableEncoder, table: EncodedTable, data: Dataset, structure: Structure
     ) -> None:
         """Set the fitted attributes from a structure and one completion of the table."""
         graph = with_instruments(data, structure.dag)

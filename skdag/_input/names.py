@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from difflib import get_close_matches
 
-_LIBRARIES = re.compile(r"(skdag|sklearn|joblib)\.")
+_LIBRARIES = re.compile(r"(skdag|sklearn|joblib)\.|contextlib")
 _KEEP_NAMES = (
     'To keep the names, call set_output(transform="pandas") on the pipeline, and give a '
     "ColumnTransformer verbose_feature_names_out=False."
@@ -48,9 +48,9 @@ def abridged(phrases: Sequence[str], separator: str, limit: int = 50) -> str:
     return separator.join(phrases[:limit]) + rest
 
 
-def warn(message: str) -> None:
-    """Warn about the user's table, at the line that called the estimator."""
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called the estimator."""
     frame, level = inspect.currentframe(), 1
     while frame is not None and _LIBRARIES.match(frame.f_globals.get("__name__", "")):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, UserWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

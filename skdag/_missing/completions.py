@@ -9,7 +9,7 @@ from skdag._findings.instruments import with_instruments
 from skdag._missing.first_fill import first_fill
 from skdag._network import Network
 from skdag._parallel import Workers
-from skdag._table import Table
+from skdag._table import EncodedTable
 from skdag.data import Dataset
 from skdag.independence import FisherZTest
 from skdag.neighborhood import ScreeningSelector
@@ -19,7 +19,7 @@ from skdag.search._order import quick_dag
 _MAX_SWEEPS = 12
 
 
-def complete(table: Table, seed: int, workers: Workers) -> Iterator[Dataset]:
+def complete(table: EncodedTable, seed: int, workers: Workers) -> Iterator[Dataset]:
     """Yield completed tables: one if few cells are missing, and up to five if many are."""
     worst_share = float(table.missing.mean(axis=0).max(initial=0))
     if worst_share == 0:

@@ -14,12 +14,12 @@ from scipy.special import log_expit
 from skdag._findings.association import measure, other_parents
 from skdag._findings.instruments import with_instruments
 from skdag._graph.sparse import from_arrows, lookup, parent_lists, to_arrows
-from skdag._table import Table
+from skdag._table import EncodedTable
 from skdag.data import Dataset
 from skdag.search import Structure
 
 
-def discount(structure: Structure, table: Table, data: Dataset) -> Structure:
+def discount(structure: Structure, table: EncodedTable, data: Dataset) -> Structure:
     """Correct the result of a search on ``data``, a completion of ``table``."""
     if not table.missing.any():
         return structure

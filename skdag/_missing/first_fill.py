@@ -3,7 +3,7 @@
 import numpy as np
 
 from skdag._parallel import batches
-from skdag._table import Table
+from skdag._table import EncodedTable
 from skdag.data import Dataset
 
 _MAX_NEIGHBOURS = 6  # added in each pass
@@ -12,7 +12,7 @@ _N_DONORS = 5
 _BATCH_SIZE = 256
 
 
-def first_fill(table: Table, rng: np.random.Generator) -> np.ndarray:
+def first_fill(table: EncodedTable, rng: np.random.Generator) -> np.ndarray:
     """Give each missing cell the value of an observed row with a similar prediction."""
     values, missing = table.values.copy(), table.missing
     incomplete = np.flatnonzero(missing.any(axis=0)).tolist()
