@@ -10,14 +10,13 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy.special import gammaln
 
-from skdag._kernels.cells import MAX_SLOPES
+from skdag._kernels.cells import MAX_SLOPES, SLOPE_ROWS, TABLE_ROWS, VARIANCE_ROWS
 from skdag._network.distributions import Discrete, Student
 from skdag._network.nodes import LinearNode, LogitNode
 from skdag.data import Dataset
 
-# Prior strengths in rows. The regressions' are pairs, for coefficients and for the variance.
-_TABLE_ROWS = np.array([1.0, 5.0, 25.0])
-_SLOPE_ROWS, _VARIANCE_ROWS = np.array([(1e6, 8.0), (0.3, 3.0), (30.0, 30.0)]).T
+# The prior strengths that the search scores by.
+_TABLE_ROWS, _SLOPE_ROWS, _VARIANCE_ROWS = np.array([TABLE_ROWS, SLOPE_ROWS, VARIANCE_ROWS])
 
 
 class _Cells:
