@@ -74,8 +74,7 @@ def test_an_instrument_of_both_ends_does_not_direct_their_edge():
 )
 def test_a_binary_cause_rests_on_a_collider_that_the_data_show(parents):
     arrows = {(parent, child) for child, own in parents.items() for parent in own}
-    edges = MixedDAG().fit(simulate(parents, 3000)).edges_.query("evidence == 'collider'")
-    assert set(zip(edges["source"], edges["target"], strict=True)) == arrows
+    assert settled(MixedDAG().fit(simulate(parents, 3000))) == dict.fromkeys(arrows, "collider")
 
 
 CASE_CONTROL = {
