@@ -14,26 +14,29 @@ MIN_PIVOT = 1e-12
 @subkernel
 def cholesky(matrix: np.ndarray, size: int) -> None:
     """Overwrite the lower triangle with its Cholesky factor."""
-    for row in range(size):
-        for column in range(row + 1):
+    for column in range(size):
+        scale = 0.0
+        for row in range(column, size):
             rest = matrix[row, column]
             for inner in range(column):
                 rest -= matrix[row, inner] * matrix[column, inner]
-            if column == row:
+            if row > column:
+                matrix[row, column] = rest * scale
+            else:
                 matrix[row, row] = math.sqrt(max(rest, MIN_PIVOT))
-            elif matrix[column, column] ** 2 > 2 * MIN_PIVOT:
-                matrix[row, column] = rest / matrix[column, column]
-            else:  # a redundant column explains nothing more
-                matrix[row, column] = 0.0
+                if rest > 2 * MIN_PIVOT:  # a redundant column explains nothing more
+                    scale = 1 / matrix[row, row]
 
 
 @subkernel
 def log_det(factor: np.ndarray, start: int, stop: int) -> float:
     """Return the log determinant of rows ``start:stop`` given the rows before them."""
-    total = 0.0
+    total, product = 0.0, 1.0
     for row in range(start, stop):
-        total += math.log(factor[row, row])
-    return 2 * total
+        product *= factor[row, row]
+        if not 1e-100 < product < 1e100:  # one logarithm serves many rows
+            total, product = total + math.log(product), 1.0
+    return 2 * (total + math.log(product))
 
 
 @subkernel

@@ -36,7 +36,7 @@ class Chain(NamedTuple):
     n_required: np.ndarray
     candidates: Lists
     slot_gains: np.ndarray  # the quick gain of adding each slot's arrow; NaN if out of date
-    lively_moves: np.ndarray  # by slot: a bit for each kind of move that was ever accepted
+    lively_moves: np.ndarray  # by slot: a bit for each kind of move that has stood a chance
     trial: np.ndarray  # four parent sets
     gains: np.ndarray  # a row for each of them
     movable: np.ndarray

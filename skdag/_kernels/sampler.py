@@ -18,6 +18,9 @@ from skdag._kernels.quick_score import QuickScore, gains_if_added
 from skdag._kernels.random import mix, uniform
 
 _SWAP, _TOGGLE, _DEAL = range(3)
+# A move becomes lively if its quick gain is this close to 0, or if it is this near to acceptance.
+# Waiting for an acceptance would cut short the first stay of each unlikely arrow.
+_CLOSE, _NEAR = 3.0, 1.5
 
 
 @subkernel
@@ -93,8 +96,11 @@ def _update_gains(quick: QuickScore, chain: Chain, node: int, first: int, stop: 
 @inlined
 def _decide(
     compute: Compute, full: FullScore, chain: Chain, threshold: float, first: int, second: int
-) -> bool:
-    """Accept the trial parent sets if they raise the log posterior by more than the threshold."""
+) -> float:
+    """Accept the trial parent sets if they raise the log posterior by more than the threshold.
+
+    Return by how much more they do.
+    """
     nodes, n_changed, rise = (first, second), 1 + (second >= 0), 0.0
     weights, scores = full.model.prior.degree_weights, chain.gains[0]
     for side in range(n_changed):
@@ -110,7 +116,7 @@ def _decide(
         else:
             _count_arrows(chain.degrees, weights, node, chain.trial[side], -1)
             _count_arrows(chain.degrees, weights, node, chain.graph[node], 1)
-    return rise > threshold
+    return rise - threshold
 
 
 @kernel
@@ -127,7 +133,7 @@ def advance(
     """Give the nodes turns, round and round. After each sweep, count the slots that are held.
 
     Most moves are never accepted. So a turn tries all of a node's moves only with the chance
-    ``thoroughness``, and otherwise those that have been accepted before.
+    ``thoroughness``, and otherwise the lively ones, which have stood a chance.
     """
     starts, items = chain.candidates
     for turn in range(turns[0], turns[1]):
@@ -140,13 +146,14 @@ def advance(
             moves = chain.lively_moves[slot]
             if is_thorough:
                 moves = 1 << _TOGGLE | 1 << _DEAL | (slot == first) << _SWAP
+                chain.lively_moves[slot] |= (abs(chain.slot_gains[slot]) < _CLOSE) << _TOGGLE
             for move in range(3 if moves else 0):
                 key = mix(turn_key, 3 * items[slot] + move)
                 if moves >> move & 1 and key >> np.uint64(61):  # rest 1 in 8, to avoid a rhythm
                     threshold, changed, second = _propose(quick, chain, move, node, slot, key)
                     if threshold < math.inf:
-                        accepted = _decide(compute, full, chain, threshold, changed, second)
-                        chain.lively_moves[slot] |= accepted << move
+                        margin = _decide(compute, full, chain, threshold, changed, second)
+                        chain.lively_moves[slot] |= (margin > -_NEAR) << move
         if node == len(chain.graph) - 1:
             for child in range(len(chain.graph)):
                 for index in range(chain.n_required[child], chain.graph[child, SIZE]):

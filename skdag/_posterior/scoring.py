@@ -68,7 +68,7 @@ class Fits:
     def __init__(self, data: Dataset, use_logit: bool = True) -> None:
         affordable = np.sqrt(_MAX_LOGIT_COST / data.n_rows)
         self.n_coefficients = use_logit * int(affordable.clip(_MIN_COEFFICIENTS, _MAX_COEFFICIENTS))
-        self.shares = np.zeros((len(data.codes), max(data.n_levels.max(), 2)))
+        self.shares = np.zeros((len(data.codes), int(data.n_levels.max(initial=2))))
         for shares, codes in zip(self.shares, data.codes, strict=True):
             shares[:] = np.bincount(codes, minlength=len(shares)) / data.n_rows
         self.excess_kurtosis = _excess_kurtosis(data)
