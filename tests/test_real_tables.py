@@ -5,6 +5,7 @@ import subprocess
 import sys
 import warnings
 from functools import cache
+from io import StringIO
 
 import numpy as np
 import pandas as pd
@@ -267,6 +268,10 @@ REFUSED = {
     "duplicate names": (
         lambda X: X.rename(columns={"noise": "pain"}),
         r"duplicate.*'pain'.*Rename",
+    ),
+    "wrong separator": (
+        lambda X: pd.read_csv(StringIO(X.to_csv(sep=";", decimal=",", index=False))),
+        r"single column.*'snp;site;.*sep=';'",
     ),
     "sparse": (lambda X: csr_array(X[["snp", "gene"]]), r"sparse.*toarray"),
     "too few rows": (lambda X: X.head(4), r"4 sample.*at least 5"),

@@ -17,6 +17,7 @@ from skdag._estimators.parameters import (
 )
 from skdag._estimators.progress import reporting_workers
 from skdag._input import TableEncoder, check_names, read_frame
+from skdag._input.frames import check_separator
 from skdag._input.names import listing, warn
 from skdag._knowledge import Knowledge, Rules
 from skdag._table import EncodedTable
@@ -95,6 +96,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
 
     def _encode(self, X: Any) -> tuple[TableEncoder, EncodedTable]:
         rules, frame = Rules(self._component("knowledge")), read_frame(X)
+        check_separator(frame)
         check_names(rules.names, frame.columns.tolist(), "knowledge")
         encoder = TableEncoder(self.categorical_features, self._declared_instruments(), rules.names)
         values = encoder.fit_transform(frame)

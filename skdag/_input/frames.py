@@ -1,5 +1,6 @@
 """Turn any accepted container into a pandas frame."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,16 @@ def read_frame(X: Any) -> pd.DataFrame:
             f"X has duplicate column names: {listing(repeated)}. Rename or drop the repeats."
         )
     return frame
+
+
+def check_separator(frame: pd.DataFrame) -> None:
+    """Refuse a file read with the wrong separator, whose whole header has become one name."""
+    name = str(frame.columns[0])
+    if frame.shape[1] == 1 and (separator := re.search(r"[;\t]", name)):
+        raise ValueError(
+            f"X has a single column, named {name[:60]!r}. Read the file with "
+            f"sep={separator[0]!r}, and with decimal=',' if its numbers have decimal commas."
+        )
 
 
 def _from_array(X: Any) -> pd.DataFrame:
