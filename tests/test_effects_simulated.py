@@ -95,3 +95,20 @@ def test_prognostic_genes_outrank_those_that_only_share_their_causes():
     ]
     assert roc_auc_score(is_prognostic, np.abs(adjusted)) == 1
     assert roc_auc_score(is_prognostic, np.abs(unadjusted)) < 0.6
+
+
+@pytest.mark.parametrize(
+    ("labels", "sign"),
+    [
+        (pd.array(["control", "case"]), 1),
+        (pd.array(["b", "a"]), -1),
+        (pd.Categorical(["control", "case"], ["case", "control"], ordered=True), -1),
+    ],
+)
+def test_signs_agree_with_the_edges(labels, sign):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"gene": rng.normal(size=300)})
+    X["status"] = labels.take((X["gene"] > rng.logistic(size=300)).to_numpy(dtype=int))
+    model = MixedDAG(knowledge=Knowledge(sinks=["status"])).fit(X)
+    assert np.sign(model.edges_["effect"].item()) == sign
+    assert np.sign(total_effects(model, X, "status")["effect"].item()) == sign

@@ -47,7 +47,7 @@ def total_effects(
         Further columns to adjust for, of any kind. No node should cause them.
     pos_label : label, default=None
         The value of the outcome whose odds are modelled, against all others. By default the
-        second of two sorted values, unless that is a word like "control" or "no".
+        second of two sorted values, where a word like "control" or "no" sorts first.
     confidence_level : float, default=0.95
         The coverage of the intervals.
     max_parent_sets : int, default=1024

@@ -11,14 +11,7 @@ from skdag._input.kinds import find_categorical, find_uninformative
 from skdag._input.limits import MIN_ROWS, check_levels
 from skdag._input.names import listing
 from skdag._input.table import Table, read_table
-from skdag._input.text import spelling
-
-# Labels that say that nothing happened, wherever they stand in the alphabet.
-_NEGATIVE_LABELS = {
-    *("no", "n", "false", "negative", "absent"),
-    *("control", "healthy", "unaffected"),
-    *("censored", "alive", "living"),
-}
+from skdag._input.text import NEGATIVE_LABELS, spelling
 
 
 class Predictor(NamedTuple):
@@ -108,10 +101,8 @@ def read_outcome(column: pd.DataFrame, pos_label: Any) -> Outcome:
         )
     if table.n_distinct[0] > 2 and not table.labels and pos_label is None:
         return Outcome(numbers)
-    if pos_label is None:
-        pos_label = _evident_positive(table)
     if pos_label is None and table.n_distinct[0] == 2:
-        pos_label = _labels(table, 0)[1]
+        pos_label = _labels(table, 0)[1]  # as for the signs in edges_
     return _dichotomize(table, pos_label)
 
 
@@ -132,7 +123,7 @@ def _evident_positive(table: Table) -> Any:
     positives = [
         label
         for label, word in zip(labels, words, strict=True)
-        if word != "0" and word not in _NEGATIVE_LABELS
+        if word != "0" and word not in NEGATIVE_LABELS
     ]
     return positives[0] if len(positives) == 1 and len(labels) <= 2 else None
 
