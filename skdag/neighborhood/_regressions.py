@@ -32,6 +32,7 @@ class PenalizedRegression(ABC):
         self.targets = data.gram[data.starts[node] : data.starts[node + 1]]
         self.gradient = self.targets.copy()
         self.coefficients = np.zeros_like(self.gradient)
+        self._owners = np.repeat(np.arange(data.n_variables), data.widths)  # of each column
 
     @abstractmethod
     def solve(self, lam: float, tolerance: float) -> float:
@@ -39,7 +40,9 @@ class PenalizedRegression(ABC):
 
     def selected(self) -> np.ndarray:
         """Return the penalised variables that have a coefficient other than zero."""
-        return np.flatnonzero(self.is_candidate & (self._norms(self.coefficients) > 0))
+        is_in = np.zeros(len(self.weights), dtype=bool)
+        is_in[self._owners[self.coefficients.any(axis=0)]] = True
+        return (is_in & self.is_candidate).nonzero()[0]
 
     def entry_penalty(self) -> float:
         """Return the largest penalty at which a candidate would enter."""
