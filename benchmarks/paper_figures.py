@@ -17,7 +17,7 @@ STYLES = {
     "default, settled": {"color": "#e69f00", "marker": "v"},
     "mDAG": {"color": "#0072b2", "marker": "s"},
     "sirDAG": {"color": "#0072b2", "marker": "s"},
-    "sirDAG, normal-gamma": {"color": "#56b4e9", "marker": "x"},
+    "sirDAG, normal-gamma": {"color": "#56b4e9", "marker": "x", "ls": ":"},  # lies on sirDAG
     "Meek's rules": {"color": "#009e73", "marker": "^"},
     "conservative PC": {"color": "#555555", "marker": "D"},
 }
@@ -53,9 +53,8 @@ def draw_sirdag(runs: pd.DataFrame, baselines: list[str]) -> Figure:
         panel = runs[is_shown & (runs.case == cases[column])]
         for method, own in panel.groupby("method", sort=False):
             ax.semilogx(own.groupby("alpha").distance.mean(), ms=4, label=method, **STYLES[method])
-        ax.set_title(
-            f"{cases[column].removeprefix('sirdag-')}, {shares[row]} instrumented", size=10
-        )
+        graph = cases[column].removeprefix("sirdag-").replace("-snps", " SNPs")
+        ax.set_title(f"{graph}, {shares[row]} instrumented", size=10)
     for ax in axes[-1]:
         ax.set(xlabel="alpha", ylim=(0, None))
     figure.supylabel("structural Hamming distance")
