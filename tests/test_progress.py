@@ -1,5 +1,5 @@
 import pytest
-from sklearn.callback import ProgressBar
+from sklearn.callback import FitCallback, ProgressBar
 from sklearn.model_selection import GridSearchCV
 
 from skdag import BootstrapDAG, MixedDAG
@@ -8,7 +8,7 @@ from skdag.datasets import make_mixed_dag
 FRAME = make_mixed_dag(100, 6, random_state=0).frame
 
 
-class Recorder:
+class Recorder(FitCallback):
     def __init__(self):
         self.events, self.scores = [], []
 
