@@ -8,13 +8,16 @@ They allocate and return no arrays: Python hands them their scratch space.
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
+from zlib import crc32
 
 from numba import njit, typeof, types
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_SOURCES = crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
@@ -26,7 +29,7 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep its machine code on disk."""
-    return _cached(_jit(function, no_cfunc_wrapper=True))
+    return _jit_and_cache(function, no_cfunc_wrapper=True)
 
 
 def subkernel(function: Function) -> Function:
@@ -53,7 +56,7 @@ def detached(function: Callable[..., Any]) -> Callable[..., Any]:
     Calling the result with example arguments gives a pointer, which a kernel takes as an argument.
     The function has one signature, that of the first examples.
     """
-    compiled = _cached(_jit(function))
+    compiled = _jit_and_cache(function)
 
     def pointer(*examples: Any) -> Any:
         if not compiled.signatures:
@@ -67,7 +70,11 @@ def _jit(function: Callable[..., Any], **options: Any) -> Any:
     return njit(**_OPTIONS, **options)(function)
 
 
-def _cached(compiled: Any) -> Any:
+def _jit_and_cache(function: Callable[..., Any], **options: Any) -> Any:
+    # Numba notices a change to the function's own file, but not to those that it calls into. With
+    # all their contents in its name, an upgrade cannot leave old machine code in use.
+    function.__qualname__ += f"_{_SOURCES:08x}"
+    compiled = _jit(function, **options)
     with suppress(RuntimeError):  # no writable cache folder: compile in each process instead
         compiled.enable_caching()
     return compiled
