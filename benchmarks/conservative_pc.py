@@ -17,10 +17,13 @@ MAX_GIVEN = 3  # the largest conditioning set; beyond it, hubs take hours
 
 def conservative_pc(values: np.ndarray, alpha: float) -> np.ndarray:
     """Return a partly directed graph, with both entries set for an undirected edge."""
-    with warnings.catch_warnings(action="ignore", category=andrey.DataTypeWarning):
-        found = andrey.pc(values, alpha=alpha, max_depth=MAX_GIVEN)
-    skeleton = found.structure.to_numpy() != 0
     correlations = np.corrcoef(values, rowvar=False)
+    # Two categories with one overwhelming cause can come out equal, which andrey refuses.
+    is_first = ~np.tril(correlations**2 > 1 - 1e-12, -1).any(axis=1)
+    with warnings.catch_warnings(action="ignore", category=andrey.DataTypeWarning):
+        found = andrey.pc(values[:, is_first], alpha=alpha, max_depth=MAX_GIVEN)
+    skeleton = np.zeros(correlations.shape, dtype=bool)
+    skeleton[np.ix_(is_first, is_first)] = found.structure.to_numpy() != 0
 
     into_collider, non_colliders = np.zeros_like(skeleton), set()
     for x, y in np.argwhere(np.triu((skeleton @ skeleton) & ~skeleton, 1)):
