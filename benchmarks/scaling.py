@@ -2,7 +2,7 @@
 
 genes-*    550 rows of a hub graph with two edges a gene; the largest uses n_jobs=2
 rows-*     100 mixed columns with 200 edges
-jobs-*     the fit of genes-5000 with that n_jobs; equal `result`s mean equal graphs and posteriors
+jobs-*     the same on 10,000 genes, by n_jobs; equal `result`s mean equal graphs and posteriors
 start-*    a whole new process that imports scikit-learn and pandas; that imports skdag and fits
            20 mixed columns; and that does so with no compiled kernels on disk
 *-small    the other interfaces, on 550 rows of 20 nodes,
@@ -70,8 +70,8 @@ TASKS: dict[str, tuple[Callable[[int], Task], int, int]] = {
     "genes-20000": (partial(fit_genes, n_jobs=2), 20_000, SMALL),
     "rows-10000": (fit_rows, 10_000, 200),
     "rows-100000": (fit_rows, 100_000, 200),
-    "jobs-1": (fit_genes, 5000, SMALL),
-    "jobs-2": (partial(fit_genes, n_jobs=2), 5000, SMALL),
+    "jobs-1": (fit_genes, 10_000, SMALL),
+    "jobs-2": (partial(fit_genes, n_jobs=2), 10_000, SMALL),
 } | {
     f"{name}-{label}": (task, size, 10)
     for name, (task, large) in INTERFACES.items()
