@@ -24,8 +24,11 @@ def learn_degrees(
     n_possible = np.concatenate([_n_possible_parents(graph, constraints) for graph in graphs])
     n_edges, n_chances = n_parents.sum() / len(graphs), n_possible.sum() / len(graphs)
     log_odds = min(np.log((n_edges + 0.5) / (n_chances - n_edges + EMPTY_PAIRS)), 0.0)
-    size_weights = np.arange(graphs[0].shape[1]) * log_odds
     degree_weights = trust * _degree_weights(n_children, len(graphs[0]))
+    # The degree weights say which nodes attract children. They must not add to how many do.
+    steps = np.diff(degree_weights)
+    attraction = np.exp(steps[0, n_children] + steps[2, n_children + n_parents]).mean()
+    size_weights = np.arange(graphs[0].shape[1]) * (log_odds - np.log(attraction))
 
     # Given the rest of the graph, a node has k of its m possible parents with a chance in
     # proportion to their weight times C(m, k).
