@@ -57,11 +57,14 @@ def detached(function: Callable[..., Any]) -> Callable[..., Any]:
     The function has one signature, that of the first examples.
     """
     compiled = _jit_and_cache(function)
+    pointers = []
 
     def pointer(*examples: Any) -> Any:
-        if not compiled.signatures:
-            compiled.compile(tuple(map(typeof, examples)))
-        return types.CompileResultWAP(compiled.overloads[compiled.signatures[0]])
+        if not pointers:
+            signature = tuple(map(typeof, examples))
+            compiled.compile(signature)
+            pointers.append(types.CompileResultWAP(compiled.overloads[signature]))
+        return pointers[0]
 
     return pointer
 

@@ -132,5 +132,5 @@ def weigh(
         bayes += _log_effect_density(prior, squared, variance, size, votes.shells[index])
     evidence = summary[GAIN] + prior.trust * bayes + (1 - prior.trust) * bic
     if has_cells:
-        evidence = _average_models(prior, evidence, summary, is_categorical, votes.models)
+        evidence = _average_models(prior, evidence, summary, is_categorical, votes.models[0])
     return evidence + log_prior + prior.size_weights[n_parents]

@@ -53,7 +53,7 @@ def compute_score(model: Model, node: int, parents: np.ndarray) -> float:
     rows, summary, key = model.fitter.rows, model.summary, _family_key(node, parents)
     is_costly = rows.n_levels[node] > 0
     for index in range(parents[SIZE]):
-        is_costly |= rows.n_levels[parents[index]] > 0
+        is_costly |= model.fitter.regresses_by_cell and rows.n_levels[parents[index]] > 0
     is_cached = is_costly and EFFECTS + 2 * parents[SIZE] < model.fit_cache.shape[1]
     if not (is_cached and recall(model.fit_cache, key, summary)):
         summarize(model.work, model.fitter, node, parents, summary)
@@ -103,17 +103,16 @@ def score_families(
 ) -> None:
     """Write the score of each node with its parent set, and add up their votes.
 
-    The first row of ``totals.shells`` gets the edges between nodes; ``totals.models`` gets the
-    continuous nodes, then the categorical ones.
+    The first row of ``totals.shells`` gets the edges between nodes; ``totals.models`` has a row
+    for the continuous nodes and one for the categorical ones.
     """
-    votes, n_models = score.model.votes, len(score.model.votes.models)
+    model, votes = score.model, score.model.votes
     for index in range(len(nodes)):
         node, parents = nodes[index], sets[index]
-        for model in range(n_models):
-            votes.models[model] = 0.0
-        out[index] = compute(score.model, node, parents)
-        first = n_models * (score.model.fitter.rows.n_levels[node] > 0)
-        _add_votes(totals.models[first:], votes.models)
+        for variant in range(votes.models.shape[1]):
+            votes.models[0, variant] = 0.0
+        out[index] = compute(model, node, parents)
+        _add_votes(totals.models[min(model.fitter.rows.n_levels[node], 1)], votes.models[0])
         for place in range(parents[SIZE]):
-            if parents[place] < len(score.model.n_required) and score.model.summary[GAIN] > -np.inf:
+            if parents[place] < len(model.n_required) and model.summary[GAIN] > -np.inf:
                 _add_votes(totals.shells[0], votes.shells[place])

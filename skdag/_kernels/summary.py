@@ -42,6 +42,7 @@ class Fitter(NamedTuple):
     rows: Rows
     shares: np.ndarray  # of each categorical variable's levels
     excess_kurtosis: np.ndarray  # by node; not below 0
+    regresses_by_cell: bool
     logit: LogitWork
     cells: CellWork
 
@@ -168,7 +169,9 @@ def summarize(
     """
     rows, n_rows, n_levels = fitter.rows, len(fitter.cells.cells), fitter.rows.n_levels[node]
     n_given, size = factorize_family(work, node, parents)
-    n_cells, all_categorical = number_cells(rows, parents, fitter.cells.cells)
+    n_cells, all_categorical = 0, False
+    if n_levels > 0 or fitter.regresses_by_cell:
+        n_cells, all_categorical = number_cells(rows, parents, fitter.cells.cells)
     _summarize_gaussian(work, n_rows, parents, n_given, size, out)
     for variant in range(N_VARIANTS):
         out[VARIANTS + variant] = -math.inf

@@ -25,8 +25,8 @@ from skdag._posterior.space import Space, degrees_of
 from skdag.data import Dataset
 
 MIN_AGREEMENT = 0.85
-_MAX_DOUBLINGS = 3
-_LEARNING_ROUNDS = 2
+_MAX_DOUBLINGS = 4
+_GOOD_AGREEMENT = 0.98  # below which the run is doubled at least once
 # The share of turns in which a node tries all its moves.
 _THOROUGH_WARMING, _THOROUGH_SAMPLING = 0.3, 0.08
 _CELL_SHARE = 0.15  # of the nodes, past which cell models shape the graph
@@ -53,7 +53,7 @@ class Run(NamedTuple):
 def choose_sweeps(n_sweeps: int | None, n_nodes: int) -> int:
     """Validate a search's ``n_sweeps``. Small graphs get more, since they cost little."""
     if n_sweeps is None:
-        return max(150, 8000 // n_nodes)
+        return max(80, 5000 // n_nodes)
     return int(check_scalar(n_sweeps, "n_sweeps", Integral, min_val=1))
 
 
@@ -87,9 +87,9 @@ class Chains:
         pairs = zip(self._states, graphs, strict=True)
         self._states = [state._replace(graph=graph) for state, graph in pairs]
 
-    def learn(self, constraints: Constraints) -> None:
+    def learn(self, constraints: Constraints, n_rounds: int) -> None:
         """Alternate short runs with estimating the prior from their graphs: stochastic EM."""
-        for _ in range(_LEARNING_ROUNDS):
+        for _ in range(n_rounds):
             self.warm_up(max(10, 500 // self._data.n_nodes))
             graphs, votes = [run.state.graph for run in self._runs], [r.votes for r in self._runs]
             prior = learn_prior(self._data, constraints, graphs, votes)
@@ -97,7 +97,7 @@ class Chains:
 
     def prefer_cells(self) -> bool:
         """Tell whether many nodes chose a cell model in the last run, or one fitted no model."""
-        n_nodes = np.mean([run.votes.models.reshape(2, -1)[:, 1:].sum() for run in self._runs])
+        n_nodes = np.mean([run.votes.models[:, 1:].sum() for run in self._runs])
         is_unfit = any(run.scores.min() <= UNFIT for run in self._runs)
         return bool(n_nodes > _CELL_SHARE * self._data.n_nodes) or is_unfit
 
@@ -106,12 +106,12 @@ class Chains:
         # A small graph has few moves, and the time to try them all.
         thoroughness = min(max(_THOROUGH_SAMPLING, 4 / self._data.n_nodes), 1.0)
         visits, total = np.zeros((len(self._states), self._space.choices.nnz)), 0
-        for _ in range(_MAX_DOUBLINGS + 1):
+        for doublings in range(_MAX_DOUBLINGS + 1):
             self._run("Sampling graphs", total or n_sweeps, thoroughness)
             visits += [run.visits for run in self._runs]
             total += total or n_sweeps
             agreement = _agreement(visits / total)
-            if agreement >= min_agreement:
+            if agreement >= min_agreement and (doublings > 0 or agreement >= _GOOD_AGREEMENT):
                 break
         else:
             warnings.warn(

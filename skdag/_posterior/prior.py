@@ -63,7 +63,7 @@ def learn_prior(
     shell_votes, model_votes = np.zeros(len(radii)), np.zeros((2, N_VARIANTS + 1))
     for cast in votes:
         shell_votes += cast.shells[0] / len(votes)
-        model_votes += cast.models.reshape(2, -1) / len(votes)
+        model_votes += cast.models / len(votes)
     model_votes += _NEUTRAL_MODELS
     return Prior(
         size_weights=size_weights,

@@ -65,7 +65,10 @@ def quick_score(data: Dataset, space: Space, costs: EdgeCosts) -> QuickScore:
 class Fits:
     """What all chains on a table share: facts about its variables, and the caches."""
 
-    def __init__(self, data: Dataset, use_logit: bool = True) -> None:
+    def __init__(
+        self, data: Dataset, *, use_logit: bool = True, regress_by_cell: bool = True
+    ) -> None:
+        self.regress_by_cell = regress_by_cell
         affordable = np.sqrt(_MAX_LOGIT_COST / data.n_rows)
         self.n_coefficients = use_logit * int(affordable.clip(_MIN_COEFFICIENTS, _MAX_COEFFICIENTS))
         self.shares = np.zeros((len(data.codes), int(data.n_levels.max(initial=2))))
@@ -92,6 +95,7 @@ class Weighting(NamedTuple):
             Rows(data.design, data.codes, data.code_rows, data.n_levels),
             np.array(fits.shares),
             np.array(fits.excess_kurtosis),
+            fits.regress_by_cell,
             LogitWork.allocate(fits.n_coefficients, max_levels, fits.n_coefficients),
             CellWork.allocate(data.n_rows, max_levels),
         )
@@ -102,11 +106,17 @@ class Weighting(NamedTuple):
             n_required=space.n_required(),
             fit_cache=fits.fit_cache.table,
             summary=np.zeros(EFFECTS + 2 * max(room, _MAX_CACHED_PARENTS)),
-            votes=Votes(np.zeros((room, len(prior.radii))), np.zeros(N_VARIANTS + 1)),
+            votes=Votes(np.zeros((room, len(prior.radii))), np.zeros((1, N_VARIANTS + 1))),
         )
         prior_key = hash(b"".join(np.asarray(part).tobytes() for part in prior))
         compute = compute_score(model, 0, np.zeros(1, dtype=np.int64))
         return compute, FullScore(model, prior_key, fits.score_cache.table)
+
+
+def poll(data: Dataset, space: Space, weighting: Weighting, graph: np.ndarray) -> Votes:
+    """Return the votes of a graph's nodes."""
+    scorer = weighting.scorer(data, space, quick_score(data, space, EdgeCosts(0.0, 0.0)).work)
+    return score_sets(scorer, np.arange(data.n_nodes), graph)[1]
 
 
 def _excess_kurtosis(data: Dataset) -> np.ndarray:
@@ -120,6 +130,6 @@ def _excess_kurtosis(data: Dataset) -> np.ndarray:
 def score_sets(scorer: Scorer, nodes: np.ndarray, sets: np.ndarray) -> tuple[np.ndarray, Votes]:
     """Return the score of each node with its parent set, and their summed votes."""
     scores = np.empty(len(nodes))
-    totals = Votes(np.zeros((1, len(scorer[1].model.prior.radii))), np.zeros(2 * (N_VARIANTS + 1)))
+    totals = Votes(np.zeros((1, len(scorer[1].model.prior.radii))), np.zeros((2, N_VARIANTS + 1)))
     score_families(*scorer, nodes, sets, scores, totals)
     return scores, totals

@@ -21,7 +21,7 @@ class HillClimbing(Search):
     Parameters
     ----------
     n_sweeps : int, default=None
-        How often each chain visits every node. None takes 150, or more for a small graph.
+        How often each chain visits every node. None takes 80, or more for a small graph.
 
     Examples
     --------
@@ -43,7 +43,7 @@ class HillClimbing(Search):
         n_sweeps = choose_sweeps(self.n_sweeps, data.n_nodes)
         skeleton = find_skeleton(problem)
         space = Space.within(skeleton.pairs, required_graph(data, constraints), constraints)
-        weighting = Weighting(Fits(data), bic_prior(data, space))
+        weighting = Weighting(Fits(data, regress_by_cell=False), bic_prior(data, space))
         graph = climb(data, space, weighting)
 
         rng = np.random.default_rng(problem.seed)

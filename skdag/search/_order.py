@@ -10,13 +10,14 @@ from skdag._graph.consensus import median_dag
 from skdag._graph.sparse import from_arrows
 from skdag._posterior.chains import MIN_AGREEMENT, Chains, choose_sweeps
 from skdag._posterior.prior import learn_prior
-from skdag._posterior.scoring import Fits, Weighting
+from skdag._posterior.scoring import Fits, Weighting, poll
 from skdag._posterior.space import to_dag
 from skdag.search._base import Problem, Search, Structure
 from skdag.search._optima import Optima
 from skdag.search._pruning import failing_pairs
 
 _SMALL = 80  # nodes up to which more chains and slower cooling cost little
+_MANY_NODES = 20
 # The noise of each sweep over the order, in nats. The selector is asked again between groups.
 _COOLING = (1.5, 1.0, 0.5)
 _SLOW_COOLING = (6.0, 5.0, 4.0, 3.0, 3.0, 2.0, 2.0, *_COOLING)
@@ -39,10 +40,11 @@ class OrderSearch(Search):
         The number of optima, and of chains; at least 2. None takes 4 for up to 80 nodes, and
         otherwise 2. More chains also give ``n_jobs`` more to share out.
     n_sweeps : int, default=None
-        How often each chain visits every node. None takes 150, or more for a small graph.
+        How often each chain visits every node. None takes 80, or more for a small graph. The run
+        is doubled once unless the chains agree on 98% of their edge probability.
     min_agreement : float, default=0.85
         While the chains have less than this share of their edge probability in common, the run is
-        doubled. After three doublings a ``ConvergenceWarning`` is raised.
+        doubled. After four doublings a ``ConvergenceWarning`` is raised.
 
     Examples
     --------
@@ -98,9 +100,16 @@ class OrderSearch(Search):
 def _warm_up(problem: Problem, optima: Optima, rng: np.random.Generator) -> Chains:
     """Start a chain at each optimum, and learn the prior."""
     data, constraints = problem.data, problem.constraints
-    weighting = Weighting(Fits(data), learn_prior(data, constraints, optima.graphs, []))
-    chains = Chains(data, optima.proposals.space, weighting, optima.graphs, rng, problem.workers)
-    chains.learn(constraints)
+    space, fits, graphs = optima.proposals.space, Fits(data), optima.graphs[:1]
+    votes = poll(
+        data, space, Weighting(fits, learn_prior(data, constraints, graphs, [])), graphs[0]
+    )
+    additive, *by_cell = votes.models[0]
+    if additive >= _MANY_NODES and sum(by_cell) < 1:  # not one of them wants the costly models
+        fits = Fits(data, regress_by_cell=False)
+    weighting = Weighting(fits, learn_prior(data, constraints, graphs, [votes]))
+    chains = Chains(data, space, weighting, optima.graphs, rng, problem.workers)
+    chains.learn(constraints, n_rounds=1)
     if chains.prefer_cells():
         # Then the quick score has misled the order search. Repeat it on the full score, with the
         # logits, which would take most of the time, left to the sampler.
@@ -110,7 +119,7 @@ def _warm_up(problem: Problem, optima: Optima, rng: np.random.Generator) -> Chai
             optima.anneal(noises, without_logits)
         space = optima.proposals.space
         chains = Chains(data, space, weighting, optima.graphs, rng, problem.workers)
-    chains.learn(constraints)
+    chains.learn(constraints, n_rounds=2)
     return chains
 
 
