@@ -57,7 +57,7 @@ def detached(function: Callable[..., Any]) -> Callable[..., Any]:
     The function has one signature, that of the first examples.
     """
     compiled = _jit_and_cache(function)
-    pointers = []
+    pointers: list[Any] = []
 
     def pointer(*examples: Any) -> Any:
         if not pointers:

@@ -26,7 +26,8 @@ from skdag.data import Dataset
 
 MIN_AGREEMENT = 0.85
 _MAX_DOUBLINGS = 4
-_GOOD_AGREEMENT = 0.98  # below which the run is doubled at least once
+_GOOD_AGREEMENT = 0.985  # below which a run is doubled once, and again if the graph is tiny
+_TINY = 6
 # The share of turns in which a node tries all its moves.
 _THOROUGH_WARMING, _THOROUGH_SAMPLING = 0.3, 0.08
 _CELL_SHARE = 0.15  # of the nodes, past which cell models shape the graph
@@ -53,7 +54,7 @@ class Run(NamedTuple):
 def choose_sweeps(n_sweeps: int | None, n_nodes: int) -> int:
     """Validate a search's ``n_sweeps``. Small graphs get more, since they cost little."""
     if n_sweeps is None:
-        return max(80, 5000 // n_nodes)
+        return min(max(80, 125_000 // n_nodes**2), 5000)
     return int(check_scalar(n_sweeps, "n_sweeps", Integral, min_val=1))
 
 
@@ -111,9 +112,10 @@ class Chains:
             visits += [run.visits for run in self._runs]
             total += total or n_sweeps
             agreement = _agreement(visits / total)
-            if agreement >= min_agreement and (doublings > 0 or agreement >= _GOOD_AGREEMENT):
+            is_cheap = doublings == 0 or self._data.n_nodes <= _TINY
+            if agreement >= max(min_agreement, _GOOD_AGREEMENT * is_cheap):
                 break
-        else:
+        if agreement < min_agreement:
             warnings.warn(
                 f"After {total} sweeps the chains agree on only {agreement:.1%} of their edge "
                 "probability, so the probabilities are rough. Raise the search's n_sweeps.",

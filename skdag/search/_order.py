@@ -41,7 +41,7 @@ class OrderSearch(Search):
         otherwise 2. More chains also give ``n_jobs`` more to share out.
     n_sweeps : int, default=None
         How often each chain visits every node. None takes 80, or more for a small graph. The run
-        is doubled once unless the chains agree on 98% of their edge probability.
+        is doubled once unless the chains agree on 98.5% of their edge probability.
     min_agreement : float, default=0.85
         While the chains have less than this share of their edge probability in common, the run is
         doubled. After four doublings a ``ConvergenceWarning`` is raised.
