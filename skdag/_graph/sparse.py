@@ -1,7 +1,8 @@
 """Move between sparse arrays, lists of arrows and lists of parents."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,9 +62,13 @@ def parents_first(parents: Sequence[Sequence[int]], nodes: Iterable[int]) -> lis
 def descendant_bits(parents: Sequence[Sequence[int]]) -> list[int]:
     """Return for each node an integer whose set bits are the node and its descendants."""
     n_nodes = len(parents)
-    below = [1 << node for node in range(n_nodes)]
-    for node in reversed(parents_first(parents, range(n_nodes))):
+    below, waiting = [1 << node for node in range(n_nodes)], Counter(chain.from_iterable(parents))
+    complete = [node for node in range(n_nodes) if node not in waiting]
+    for node in complete:  # grows as nodes hear from their last child
         for parent in parents[node]:
             if parent < n_nodes:
                 below[parent] |= below[node]
+                waiting[parent] -= 1
+                if waiting[parent] == 0:
+                    complete.append(parent)
     return below
