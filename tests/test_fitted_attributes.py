@@ -100,6 +100,15 @@ def test_odd_rows_score_finitely(trial):
     assert np.isfinite(model.score_samples(odd)).all()
 
 
+def test_column_names_may_mix_numbers_and_text():
+    plain = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)).cumsum(axis=1))
+    mixed = plain.rename(columns={2: "outcome"})
+    model, reference = MixedDAG().fit(mixed), MixedDAG().fit(plain)
+    assert model.nodes_.tolist() == [0, 1, "outcome"]
+    assert np.array_equal(model.adjacency_, reference.adjacency_)
+    assert model.score(mixed) == reference.score(plain)
+
+
 def test_instruments_are_given_not_scored():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"snp": rng.binomial(2, 0.3, 300)})

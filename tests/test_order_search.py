@@ -9,7 +9,7 @@ from skdag import Knowledge, MixedDAG, SurrogateInterventionDAG
 from skdag.datasets import make_eqtl_dag, make_mixed_dag
 from skdag.independence import CITest
 from skdag.metrics import structural_hamming_distance
-from skdag.neighborhood import NeighborhoodSelector
+from skdag.neighborhood import NeighborhoodSelector, ScreeningSelector
 from skdag.search import HillClimbing, OrderSearch
 
 
@@ -132,6 +132,16 @@ def test_every_edge_was_proposed_and_passed_the_test():
     assert model.adjacency_.any()
     assert (model.edge_posteriors_ + model.edge_posteriors_.T)[0].max() < 0.05
     assert all(0 in pair for pair in model.separating_sets_)
+
+
+def test_a_subclass_of_the_default_selector_counts():
+    class AllButZero(ScreeningSelector):
+        def select(self, data, node, given):
+            found = super().select(data, node, given)
+            return [other for other in found if 0 not in (data.names[node], data.names[other])]
+
+    chain = np.random.default_rng(0).normal(size=(500, 3)).cumsum(axis=1)
+    assert pairs(MixedDAG(selector=AllButZero()).fit(chain)) == {frozenset([1, 2])}
 
 
 def test_chains_that_disagree_run_longer_and_then_warn():

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from sklearn.callback import with_callbacks
-from sklearn.utils.validation import validate_data
 
 from skdag._estimators.fitted import FittedDAG
 from skdag._estimators.learner import Learner
@@ -16,7 +15,7 @@ from skdag._estimators.parameters import (
     draw_seed,
 )
 from skdag._estimators.progress import reporting_workers
-from skdag._input import TableEncoder, check_names, read_frame
+from skdag._input import TableEncoder, check_names, read_frame, track_columns
 from skdag._input.frames import check_separator
 from skdag._input.names import listing, warn
 from skdag._knowledge import Knowledge, Rules
@@ -79,7 +78,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         seed = draw_seed(self.random_state)
         learner = self._learner(seed)
         encoder, table = self._encode(X)
-        validate_data(self, X, skip_check_array=True)
+        track_columns(self, X, reset=True)
         with reporting_workers(self, X) as workers:
             self._conclude(encoder, table, *learner.learn(table, seed, workers))
         return self

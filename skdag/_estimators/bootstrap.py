@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.callback import with_callbacks
 from sklearn.utils import check_scalar
-from sklearn.utils.validation import validate_data
 
 from skdag._estimators.base import BaseDAG
 from skdag._estimators.fitted import FittedDAG
@@ -25,6 +24,7 @@ from skdag._estimators.parameters import (
 from skdag._estimators.pooling import pool, renumber
 from skdag._estimators.progress import reporting_workers
 from skdag._estimators.resampling import Resampler, number_groups, rows_per_group
+from skdag._input import track_columns
 from skdag._input.limits import MIN_ROWS
 from skdag._missing import complete
 from skdag._parallel import Workers
@@ -117,7 +117,7 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
         seed, estimator = draw_seed(self.random_state), self._component("estimator")
         learner = estimator._learner(seed)
         encoder, table = estimator._encode(X)
-        validate_data(self, X, skip_check_array=True)
+        track_columns(self, X, reset=True)
         numbers = number_groups(groups, len(table.values))
         seeds = np.random.default_rng(seed).integers(2**30, size=self.n_resamples).tolist()
 

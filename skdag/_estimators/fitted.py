@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin
 from sklearn.utils import Tags, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from skdag._estimators.parameters import Seed, check_fraction, draw_seed
 from skdag._estimators.pooling import renumber
@@ -19,7 +19,7 @@ from skdag._findings.edges import describe_edges
 from skdag._findings.evidence import find_evidence
 from skdag._findings.instruments import diagnose, with_instruments
 from skdag._graph.sparse import from_arrows, parent_lists
-from skdag._input import TableEncoder, read_frame
+from skdag._input import TableEncoder, read_frame, track_columns
 from skdag._network import Network
 from skdag._plot import PlotMixin
 from skdag._table import EncodedTable
@@ -118,7 +118,7 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         """
         check_is_fitted(self)
         frame = read_frame(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        track_columns(self, X, reset=False)
         values, log_jacobian = self._encoder.transform(frame)
         change_of_units = log_jacobian[:, : self._network.n_nodes].sum(axis=1)
         return self._network.log_densities(values) + change_of_units

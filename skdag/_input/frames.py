@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
 
 from skdag._input.names import listing
 
@@ -34,6 +35,13 @@ def read_frame(X: Any) -> pd.DataFrame:
             f"X has duplicate column names: {listing(repeated)}. Rename or drop the repeats."
         )
     return frame
+
+
+def track_columns(estimator: Any, X: Any, *, reset: bool) -> None:
+    """Record X's columns in an estimator, or check them against the record."""
+    if isinstance(X, pd.DataFrame) and X.columns.inferred_type.startswith("mixed"):
+        X = X.rename(columns=str)  # scikit-learn refuses names that are partly numbers
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
 def check_separator(frame: pd.DataFrame) -> None:

@@ -51,9 +51,13 @@ class ScreeningSelector(NeighborhoodSelector):
 
     def select(self, data: Dataset, node: int, given: Sequence[int]) -> list[int]:
         """Return the variables whose partial correlation with the node is largest."""
-        return sorted(self._select_batch(data, [Request(node, given)])[:, 1].tolist())
+        return sorted(self._screen(data, [Request(node, given)])[:, 1].tolist())
 
     def _select_batch(self, data: Dataset, requests: Sequence[Request]) -> np.ndarray:
+        is_overridden = type(self).select is not ScreeningSelector.select
+        return (super()._select_batch if is_overridden else self._screen)(data, requests)
+
+    def _screen(self, data: Dataset, requests: Sequence[Request]) -> np.ndarray:
         if self.max_neighbors is not None:
             check_scalar(self.max_neighbors, "max_neighbors", Integral, min_val=1)
         n_columns = max(len(given) for _, given, _ in requests) * int(data.widths.max())

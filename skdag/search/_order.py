@@ -100,14 +100,12 @@ class OrderSearch(Search):
 def _warm_up(problem: Problem, optima: Optima, rng: np.random.Generator) -> Chains:
     """Start a chain at each optimum, and learn the prior."""
     data, constraints = problem.data, problem.constraints
-    space, fits, graphs = optima.proposals.space, Fits(data), optima.graphs[:1]
-    votes = poll(
-        data, space, Weighting(fits, learn_prior(data, constraints, graphs, [])), graphs[0]
-    )
+    space, fits, best = optima.proposals.space, Fits(data), optima.graphs[0]
+    votes = poll(data, space, Weighting(fits, learn_prior(data, constraints, [best], [])), best)
     additive, *by_cell = votes.models[0]
     if additive >= _MANY_NODES and sum(by_cell) < 1:  # not one of them wants the costly models
         fits = Fits(data, regress_by_cell=False)
-    weighting = Weighting(fits, learn_prior(data, constraints, graphs, [votes]))
+    weighting = Weighting(fits, learn_prior(data, constraints, [best], [votes]))
     chains = Chains(data, space, weighting, optima.graphs, rng, problem.workers)
     chains.learn(constraints, n_rounds=1)
     if chains.prefer_cells():
