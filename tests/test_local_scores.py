@@ -14,7 +14,7 @@ from skdag._kernels.summary import UNFIT, VARIANTS
 from skdag._models.multinomial import fit_multinomial
 from skdag._models.wilks import wilks_p_value
 from skdag._posterior.prior import bic_prior
-from skdag._posterior.scoring import EdgeCosts, Fits, Weighting, quick_score, score_sets
+from skdag._posterior.scoring import Fits, Weighting, score_sets
 from skdag._posterior.space import Space, required_graph
 from skdag.data import Dataset
 from skdag.neighborhood import ScreeningSelector
@@ -26,7 +26,7 @@ def scorer(data, **changes):
     pairs = csr_array(np.ones((data.n_nodes,) * 2, dtype=bool))
     space = Space.within(pairs, required_graph(data, none), none)
     weighting = Weighting(Fits(data), bic_prior(data, space)._replace(**changes))
-    compiled = weighting.scorer(data, space, quick_score(data, space, EdgeCosts(0.0, 0.0)).work)
+    compiled = weighting.scorer(data, space)
 
     def score(node, parents):
         row = space.empty[:1].copy()

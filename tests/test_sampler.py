@@ -16,7 +16,7 @@ from skdag._graph.constraints import Constraints
 from skdag._graph.sparse import descendant_bits, parent_lists
 from skdag._posterior import chains, prior
 from skdag._posterior.crossover import cross
-from skdag._posterior.scoring import EdgeCosts, quick_score, score_sets
+from skdag._posterior.scoring import score_sets
 from skdag._posterior.space import to_dag
 from skdag.datasets import make_eqtl_dag, make_mixed_dag
 from skdag.neighborhood import ScreeningSelector
@@ -41,7 +41,7 @@ def subsets(items):
 def exact_posteriors(data, space, weighting):
     """Weigh every DAG in the space, with the instruments' stray arrows summed out."""
     n_nodes = data.n_nodes
-    scorer = weighting.scorer(data, space, quick_score(data, space, EdgeCosts(0.0, 0.0)).work)
+    scorer = weighting.scorer(data, space)
     local = np.full((n_nodes, 2**n_nodes), -np.inf)
     for node, choices in enumerate(parent_lists(space.choices.T)):
         for optional in subsets(choices):

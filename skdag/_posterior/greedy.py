@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from skdag._kernels.parents import SIZE
-from skdag._posterior.scoring import EdgeCosts, Weighting, quick_score, score_sets
+from skdag._posterior.scoring import Weighting, max_columns, score_sets
 from skdag._posterior.space import Space, parent_tuples
 from skdag.data import Dataset
 
@@ -25,8 +25,7 @@ class _Climber:
     """A graph, and the gain from toggling each candidate arrow in it."""
 
     def __init__(self, data: Dataset, space: Space, weighting: Weighting) -> None:
-        quick = quick_score(data, space, EdgeCosts(0.0, 0.0))
-        self.scorer, self.max_columns = weighting.scorer(data, space, quick.work), quick.max_columns
+        self.scorer, self.max_columns = weighting.scorer(data, space), max_columns(data)
         self.data, self.space, self.required = data, space, parent_tuples(space.empty)
         self.arrows = np.column_stack(space.choices.nonzero()[::-1]).tolist()
         slots = {(parent, node): slot for slot, (parent, node) in enumerate(self.arrows)}

@@ -41,21 +41,26 @@ class Cache:
         return Cache, (len(self.table) - 1, self.table.shape[1] - 1)
 
 
-def _gram_work(data: Dataset, space: Space, max_columns: int) -> GramWork:
+def max_columns(data: Dataset) -> int:
+    """Return the number of columns that optional parents may bring a node's parents to."""
+    return min(_MAX_COLUMNS, data.n_rows // 2, len(data.gram))
+
+
+def _gram_work(data: Dataset, space: Space) -> GramWork:
     required = arrows_of(space.empty)
     n_required = np.bincount(required[:, 1], data.widths[required[:, 0]], minlength=1).max()
     n_others = (space.choices @ data.widths[: space.choices.shape[1]]).max() + space.empty.shape[1]
-    return GramWork.allocate(data.gram, data.starts, max(int(n_required), max_columns), n_others)
+    n_columns = max(int(n_required), max_columns(data))
+    return GramWork.allocate(data.gram, data.starts, n_columns, n_others)
 
 
 def quick_score(data: Dataset, space: Space, costs: EdgeCosts) -> QuickScore:
     """Return BIC on the Gram matrix, with a further cost for each optional parent."""
-    max_columns = min(_MAX_COLUMNS, data.n_rows // 2, len(data.gram))
     sizes = np.arange(data.widths.max() ** 2 + 1)
     return QuickScore(
-        _gram_work(data, space, max_columns),
+        _gram_work(data, space),
         half_rows=data.n_rows / 2,
-        max_columns=max_columns,
+        max_columns=max_columns(data),
         edge_costs=np.where(np.arange(data.n_variables) < data.n_nodes, costs.edge, costs.stray),
         # An edge's later coefficients cost less than BIC asks, as they do under the full score.
         parameter_costs=np.log(data.n_rows) / 2 + (sizes - 1) * (np.log(data.n_rows) / 4 + 0.5),
@@ -86,8 +91,8 @@ class Weighting(NamedTuple):
     fits: Fits
     prior: Prior
 
-    def scorer(self, data: Dataset, space: Space, work: GramWork) -> Scorer:
-        """Return the score as the kernels take it, with scratch space of its own."""
+    def scorer(self, data: Dataset, space: Space, work: GramWork | None = None) -> Scorer:
+        """Return the score as the kernels take it, sharing a quick score's ``work`` if given."""
         # Copies, because arrays that reach a worker process may be read-only.
         fits, prior = self.fits, deepcopy(self.prior)
         max_levels, room = fits.shares.shape[1], space.empty.shape[1]
@@ -100,7 +105,7 @@ class Weighting(NamedTuple):
             CellWork.allocate(data.n_rows, max_levels),
         )
         model = Model(
-            work,
+            work or _gram_work(data, space),
             fitter,
             prior,
             n_required=space.n_required(),
@@ -115,7 +120,7 @@ class Weighting(NamedTuple):
 
 def poll(data: Dataset, space: Space, weighting: Weighting, graph: np.ndarray) -> Votes:
     """Return the votes of a graph's nodes."""
-    scorer = weighting.scorer(data, space, quick_score(data, space, EdgeCosts(0.0, 0.0)).work)
+    scorer = weighting.scorer(data, space)
     return score_sets(scorer, np.arange(data.n_nodes), graph)[1]
 
 
