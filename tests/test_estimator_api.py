@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skdag import BootstrapDAG, Knowledge, MixedDAG, SurrogateInterventionDAG
@@ -118,6 +119,33 @@ def test_nothing_is_fitted_before_fit():
     for method in model.sample, model.select_edges, model.to_networkx, lambda: model.pdag_:
         with pytest.raises(NotFittedError):
             method()
+
+
+class Interrupted(MeekRules):
+    def search(self, problem):
+        raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("resample", [False, True])
+@pytest.mark.parametrize("was_fitted", [False, True])
+def test_a_failed_fit_changes_nothing(resample, was_fitted):
+    inner, frame = mixed_problem()
+    inner.set_params(search=MeekRules())
+    model = BootstrapDAG(inner, n_resamples=2) if resample else inner
+    if was_fitted:
+        model.fit(frame)
+    inner.set_params(search=Interrupted())
+    before = dict(vars(model))
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(frame.iloc[:, :3])
+    assert vars(model).keys() == before.keys()
+    assert all(getattr(model, name) is value for name, value in before.items())
+
+
+@pytest.mark.parametrize("model", [MixedDAG(), SurrogateInterventionDAG(), BootstrapDAG()])
+def test_the_tags_admit_labels_and_holes(model):
+    tags = get_tags(model).input_tags
+    assert (tags.categorical, tags.string, tags.allow_nan) == (True, True, True)
 
 
 def test_the_seed_reaches_the_plug_ins_and_leaves_them_unchanged():

@@ -147,7 +147,7 @@ def test_a_subclass_of_the_default_selector_counts():
 def test_chains_that_disagree_run_longer_and_then_warn():
     frame = make_mixed_dag(80, 30, 40, random_state=0).frame
     short = MixedDAG(search=OrderSearch(n_sweeps=20, min_agreement=0)).fit(frame)
-    with pytest.warns(ConvergenceWarning, match="After 320 sweeps"):
+    with pytest.warns(ConvergenceWarning, match="chains agree"):
         longer = MixedDAG(search=OrderSearch(n_sweeps=20, min_agreement=1)).fit(frame)
     assert 0 < short.chain_agreement_ < longer.chain_agreement_ < 1
 

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.callback import with_callbacks
 
+from skdag._estimators.atomic import atomic
 from skdag._estimators.fitted import FittedDAG
 from skdag._estimators.learner import Learner
 from skdag._estimators.parameters import (
@@ -58,6 +59,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @atomic
     @with_callbacks
     def fit(self, X: Any, y: None = None) -> Self:
         """Learn the graph, its probabilities and a model for each node.
@@ -81,6 +83,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         track_columns(self, X, reset=True)
         with reporting_workers(self, X) as workers:
             self._conclude(encoder, table, *learner.learn(table, seed, workers))
+        learner.check_convergence(self.chain_agreement_)
         return self
 
     def _declared_instruments(self) -> Any:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.callback import with_callbacks
 from sklearn.utils import check_scalar
 
+from skdag._estimators.atomic import atomic
 from skdag._estimators.base import BaseDAG
 from skdag._estimators.fitted import FittedDAG
 from skdag._estimators.learner import Learner
@@ -91,6 +92,7 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @atomic
     @with_callbacks
     def fit(self, X: Any, y: None = None, groups: ArrayLike | None = None) -> Self:
         """Search each resample, and pool the results.
@@ -124,9 +126,9 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
         with reporting_workers(self, X) as workers:
             (data,) = deque(complete(table, seed, workers), maxlen=1)
             shared = table, learner, self._resampler(data, numbers)
-            with learner.gathering_searches() as structures:
-                structures += workers.map("Resampling", _search_resample, seeds, *shared)
+            structures = workers.map("Resampling", _search_resample, seeds, *shared)
             self._conclude(encoder, table, data, pool(structures, table.constraints))
+        learner.check_convergence(self.chain_agreement_)
         return self
 
     def _resampler(self, data: Dataset, groups: np.ndarray) -> Resampler:

@@ -231,4 +231,6 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.estimator_type = "density_estimator"
         tags.input_tags.allow_nan = True
+        tags.input_tags.categorical = True
+        tags.input_tags.string = True
         return tags

@@ -1,8 +1,5 @@
 """Search a table that may have missing cells."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from sklearn.exceptions import ConvergenceWarning
@@ -32,9 +29,9 @@ class Learner(NamedTuple):
         if not table.missing.any():
             data = table.dataset(table.values)
             return data, self._search(table, data, seed, workers)
-        with self.gathering_searches() as structures:
-            for number, data in enumerate(complete(table, seed, workers)):
-                structures.append(self._search(table, data, seed + number, workers))
+        structures = []
+        for number, data in enumerate(complete(table, seed, workers)):
+            structures.append(self._search(table, data, seed + number, workers))
         return data, pool(structures, table.constraints)
 
     def _search(self, table: EncodedTable, data: Dataset, seed: int, workers: Workers) -> Structure:
@@ -44,17 +41,11 @@ class Learner(NamedTuple):
         )
         return discount(self.search.search(problem), table, data)
 
-    @contextmanager
-    def gathering_searches(self) -> Iterator[list[Structure]]:
-        """Yield a list for the results of several searches, and warn of their chains only once."""
-        structures: list[Structure] = []
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*chains agree", ConvergenceWarning)
-            yield structures
-        agreement = sum(each.chain_agreement for each in structures) / len(structures)
+    def check_convergence(self, agreement: float) -> None:
+        """Warn if the chains of a whole fit agree less than the search asks for."""
         if agreement < getattr(self.search, "min_agreement", MIN_AGREEMENT):
             warn(
-                f"On average the chains agree on only {agreement:.1%} of their edge probability, "
-                "so the probabilities are rough. Raise the search's n_sweeps.",
+                f"The chains agree on only {agreement:.1%} of their edge probability, so the "
+                "probabilities are rough. Raise the search's n_sweeps.",
                 ConvergenceWarning,
             )

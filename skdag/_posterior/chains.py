@@ -1,7 +1,6 @@
 """Run Markov chains over DAGs, and average them."""
 
 import time
-import warnings
 from collections.abc import Sequence
 from itertools import combinations
 from numbers import Integral
@@ -9,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 
 from skdag._graph.constraints import Constraints
@@ -115,13 +113,6 @@ class Chains:
             is_cheap = doublings == 0 or self._data.n_nodes <= _TINY
             if agreement >= max(min_agreement, _GOOD_AGREEMENT * is_cheap):
                 break
-        if agreement < min_agreement:
-            warnings.warn(
-                f"After {total} sweeps the chains agree on only {agreement:.1%} of their edge "
-                "probability, so the probabilities are rough. Raise the search's n_sweeps.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
         return self._space.posteriors(visits.mean(axis=0) / total), agreement
 
     def _run(self, stage: str, n_sweeps: int, thoroughness: float) -> None:
