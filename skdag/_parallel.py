@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
 from skdag.data import Dataset
@@ -42,27 +42,33 @@ class Workers:
         Pieces must not depend on ``n_jobs`` for their results. A ``Dataset`` that is itself one
         of ``shared`` travels to a Dask cluster once, however many stages use it.
         """
+        # joblib forgets the configured n_jobs when a preference changes the backend.
+        n_jobs = self.n_jobs or get_active_backend(prefer=None, require=None)[1]
+        backend = get_active_backend(prefer="threads")[0]
         with _one_blas_thread():
             for value in shared:
                 if isinstance(value, Dataset):  # or each worker would compute it for itself
-                    value.precompute_gram(self.n_jobs)
-            if len(pieces) < 2 or self.n_jobs == 1 or effective_n_jobs(self.n_jobs) == 1:
+                    value.precompute_gram(n_jobs)
+            if len(pieces) < 2 or n_jobs == 1 or backend.effective_n_jobs(n_jobs) == 1:
                 results = (function(*shared, piece) for piece in pieces)
             else:
-                arguments = self._ship(shared)
-                parallel = Parallel(self.n_jobs, prefer="threads", return_as="generator")
-                results = parallel(
-                    delayed(partial(_run, function, piece))(*arguments) for piece in pieces
-                )
+                # scikit-learn's Parallel would rewrite the warning filters, which threads share.
+                run, arguments = partial(_run, get_config(), function), self._ship(backend, shared)
+                results = Parallel(
+                    n_jobs,
+                    prefer="threads",
+                    return_as="generator" if backend.supports_return_generator else "list",
+                    mmap_mode="c",  # a read-only array would compile each kernel a second time
+                )(delayed(partial(run, piece))(*arguments) for piece in pieces)
             return list(self.track(stage, results, len(pieces)))
 
-    def _ship(self, shared: Sequence[Any]) -> Sequence[Any]:
+    def _ship(self, backend: Any, shared: Sequence[Any]) -> Sequence[Any]:
         """Under the Dask backend, swap the arguments for futures.
 
         Left to itself, joblib scatters them anew for each stage, and they die with the worker
         that holds them. The result of a task is one that the scheduler can restore.
         """
-        client = getattr(get_active_backend()[0], "client", None)
+        client = getattr(backend, "client", None)
         if client is None:
             return shared
         for value in shared:
@@ -88,8 +94,8 @@ def _shared(value: Any) -> Any:
     return value
 
 
-def _run(function: Callable[..., Result], piece: Any, *shared: Any) -> Result:
-    with _one_blas_thread():
+def _run(config: dict, function: Callable[..., Result], piece: Any, *shared: Any) -> Result:
+    with config_context(**config), _one_blas_thread():
         return function(*shared, piece)
 
 

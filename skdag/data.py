@@ -150,7 +150,7 @@ def _gram(design: np.ndarray, n_jobs: int | None) -> np.ndarray:
         gram[rows, columns], gram[columns, rows] = tile, tile.T
 
     cuts = [slice(start, start + _TILE) for start in range(0, len(design), _TILE)]
-    Parallel(n_jobs if len(cuts) > 1 else 1, require="sharedmem")(
+    Parallel(n_jobs if len(cuts) > 1 else 1, prefer="threads", require="sharedmem")(
         delayed(fill)(*tile) for tile in combinations_with_replacement(cuts, 2)
     )
     gram.setflags(write=False)

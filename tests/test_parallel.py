@@ -1,4 +1,6 @@
 import os
+import threading
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -6,6 +8,7 @@ import pytest
 from distributed import Client, LocalCluster, get_task_stream
 from joblib import parallel_config
 from numpy.testing import assert_array_equal
+from sklearn import config_context, get_config
 from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -46,11 +49,43 @@ def test_threads_change_nothing(model):
     assert_same(model.fit(WITH_HOLES), clone(model).set_params(n_jobs=2).fit(WITH_HOLES))
 
 
-def test_processes_change_nothing():
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"backend": "loky", "n_jobs": 2, "max_nbytes": 0},
+        {"backend": "multiprocessing", "n_jobs": 2},
+        {"backend": "sequential"},
+        {"prefer": "processes"},
+        {"prefer": "processes", "n_jobs": 2},
+        {"require": "sharedmem", "n_jobs": 2},
+    ],
+    ids=str,
+)
+def test_joblib_configurations_change_nothing(config):
+    with parallel_config(**config):
+        configured = MixedDAG().fit(FRAME)
+    assert_same(configured, MixedDAG().fit(FRAME))
+
+
+def test_a_named_backend_is_used():
     with parallel_config(backend="loky", n_jobs=2):
         assert os.getpid() not in Workers().map("stage", lambda _: os.getpid(), range(2))
-        in_processes = MixedDAG().fit(FRAME)
-    assert_same(in_processes, MixedDAG().fit(FRAME))
+
+
+@pytest.mark.parametrize("hint", [{}, {"prefer": "threads"}, {"require": "sharedmem"}], ids=str)
+def test_configured_workers_run_side_by_side(hint):
+    both_here = threading.Barrier(2, timeout=30)
+    with parallel_config(n_jobs=2, **hint):
+        assert set(Workers().map("stage", lambda _: both_here.wait(), range(2))) == {0, 1}
+
+
+def test_threads_get_the_configuration_and_leave_the_warning_filters_alone():
+    def look(_):
+        return get_config()["working_memory"], warnings.filters is filters
+
+    filters = warnings.filters
+    with config_context(working_memory=7):
+        assert Workers(2).map("stage", look, range(4)) == [(7, True)] * 4
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
