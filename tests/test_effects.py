@@ -306,13 +306,17 @@ def test_concordance_matches_a_count_over_pairs():
     )
     events = rng.random(60) < 0.6
     order = np.lexsort([events, -times, strata])
-    scores = [
-        (1 + np.sign(risks[i] - risks[j])) / 2
+    weights = rng.exponential(size=60)
+    pairs = [
+        ((1 + np.sign(risks[i] - risks[j])) / 2, weights[i] * weights[j])
         for i, j in permutations(range(60), 2)
         if events[i] and strata[i] == strata[j] and (times[i], 0) < (times[j], not events[j])
     ]
-    follow_up = FollowUp(times[order], events[order], strata[order])
-    assert concordance(risks[order], follow_up) == pytest.approx(np.mean(scores))
+    follow_up = FollowUp(times[order], events[order], strata[order], weights[order])
+    scores, products = np.transpose(pairs)
+    assert concordance(risks[order], follow_up) == pytest.approx(
+        np.average(scores, weights=products)
+    )
 
 
 def test_concordance_is_out_of_sample(X):

@@ -2,7 +2,7 @@
 
 At a time with ``d`` deaths, the ``l``-th of them faces the risk set less the share ``l / d`` of
 each row that dies then. Each death adds its linear predictor to the log partial likelihood, and
-takes away the log of the total risk that it faces.
+takes away the log of the total risk that it faces, times the mean weight of the ``d``.
 """
 
 import math
@@ -23,6 +23,7 @@ class FollowUp(NamedTuple):
     times: np.ndarray
     events: np.ndarray
     strata: np.ndarray
+    weights: np.ndarray
 
 
 class CoxWork(NamedTuple):
@@ -64,48 +65,50 @@ def _add_moments(moments: np.ndarray, design: np.ndarray, row: int, risk: float)
 
 
 @subkernel
-def _face_risk_set(work: CoxWork, share_gone: float) -> float:
-    """Add one death's risk set to the derivatives, and return the log of its total risk."""
+def _face_risk_set(work: CoxWork, share_gone: float, weight: float) -> float:
+    """Add one death's risk set to the derivatives, and return its weighted log total risk."""
     size, at_risk, dying = len(work.means), work.at_risk, work.dying
     total = at_risk[size, size] - share_gone * dying[size, size]
     for first in range(size):
         work.means[first] = (at_risk[size, first] - share_gone * dying[size, first]) / total
-        work.gradient[first] -= work.means[first]
+        work.gradient[first] -= weight * work.means[first]
         for second in range(first + 1):
             product = (at_risk[first, second] - share_gone * dying[first, second]) / total
-            work.information[first, second] += product - work.means[first] * work.means[second]
-    return math.log(total)
+            covariance = product - work.means[first] * work.means[second]
+            work.information[first, second] += weight * covariance
+    return weight * math.log(total)
 
 
 @subkernel
 def _evaluate(work: CoxWork, design: np.ndarray, follow_up: FollowUp) -> float:
     """Set the gradient and the information, and return the log partial likelihood."""
-    times, events, strata = follow_up.times, follow_up.events, follow_up.strata
+    times, events, strata, weights = follow_up
     size, n_rows = design.shape
     for index in range(size):
         work.gradient[index] = 0.0
     _clear(work.information)
-    log_likelihood, n_deaths = 0.0, 0
+    log_likelihood, n_deaths, dead_weight = 0.0, 0, 0.0
     for row in range(n_rows):
         if row == 0 or strata[row] != strata[row - 1]:
             _clear(work.at_risk)
         log_risk = 0.0
         for index in range(size):
             log_risk += work.coefficients[index] * design[index, row]
-        risk = math.exp(log_risk)
+        risk = weights[row] * math.exp(log_risk)
         _add_moments(work.at_risk, design, row, risk)
         if events[row]:
             n_deaths += 1
-            log_likelihood += log_risk
+            dead_weight += weights[row]
+            log_likelihood += weights[row] * log_risk
             _add_moments(work.dying, design, row, risk)
             for index in range(size):
-                work.gradient[index] += design[index, row]
+                work.gradient[index] += weights[row] * design[index, row]
         is_tied = row + 1 < n_rows and times[row + 1] == times[row]
         if n_deaths and not (is_tied and strata[row + 1] == strata[row]):
             for death in range(n_deaths):
-                log_likelihood -= _face_risk_set(work, death / n_deaths)
+                log_likelihood -= _face_risk_set(work, death / n_deaths, dead_weight / n_deaths)
             _clear(work.dying)
-            n_deaths = 0
+            n_deaths, dead_weight = 0, 0.0
     return log_likelihood
 
 
@@ -137,16 +140,16 @@ def fit_cox(work: CoxWork, design: np.ndarray, follow_up: FollowUp) -> bool:
 
 
 @subkernel
-def _insert(tree: np.ndarray, rank: int) -> None:
-    """Add one rank to a Fenwick tree of counts."""
+def _insert(tree: np.ndarray, rank: int, weight: float) -> None:
+    """Add one rank to a Fenwick tree of weights."""
     while rank < len(tree):
-        tree[rank] += 1
+        tree[rank] += weight
         rank |= rank + 1
 
 
 @subkernel
-def _count_below(tree: np.ndarray, rank: int) -> int:
-    total = 0
+def _weight_below(tree: np.ndarray, rank: int) -> float:
+    total = 0.0
     while rank > 0:
         total += tree[rank - 1]
         rank &= rank - 1
@@ -155,8 +158,8 @@ def _count_below(tree: np.ndarray, rank: int) -> int:
 
 @kernel
 def _concordance(ranks: np.ndarray, follow_up: FollowUp, tree: np.ndarray) -> float:
-    times, events, strata = follow_up.times, follow_up.events, follow_up.strata
-    n_concordant = n_pairs = 0.0
+    times, events, strata, weights = follow_up
+    concordant = comparable = inserted = earlier_strata = 0.0
     start = n_inserted = 0
     for row in range(len(ranks)):
         if strata[row] != strata[start]:
@@ -165,19 +168,23 @@ def _concordance(ranks: np.ndarray, follow_up: FollowUp, tree: np.ndarray) -> fl
             continue
         # Insert the rows that outlive this one, and the earlier strata, which all rank lower.
         while n_inserted < start or times[n_inserted] > times[row] or not events[n_inserted]:
-            _insert(tree, ranks[n_inserted])
+            _insert(tree, ranks[n_inserted], weights[n_inserted])
+            inserted += weights[n_inserted]
+            if n_inserted < start:
+                earlier_strata = inserted
             n_inserted += 1
-        n_concordant += (_count_below(tree, ranks[row]) + _count_below(tree, ranks[row] + 1)) / 2
-        n_concordant -= start
-        n_pairs += n_inserted - start
-    return n_concordant / n_pairs
+        safer = (_weight_below(tree, ranks[row]) + _weight_below(tree, ranks[row] + 1)) / 2
+        concordant += weights[row] * (safer - earlier_strata)
+        comparable += weights[row] * (inserted - earlier_strata)
+    return concordant / comparable if comparable else math.nan
 
 
 def concordance(risks: np.ndarray, follow_up: FollowUp) -> float:
     """Return the share of comparable pairs whose riskier row fails first; NaN if there are none.
 
-    A death is comparable with each row of its stratum that is known to outlive it.
+    A death is comparable with each row of its stratum that is known to outlive it. A pair
+    counts with the product of its weights.
     """
     # Complex numbers sort by their real part first.
     ranks = np.unique(follow_up.strata + 1j * risks, return_inverse=True)[1]
-    return _concordance(ranks, follow_up, np.zeros(len(ranks), dtype=np.int64))
+    return _concordance(ranks, follow_up, np.zeros(len(ranks)))

@@ -144,7 +144,7 @@ def _read_follow_up(
     check_rows(len(known))
     order = known[np.lexsort([events[known], -times[known], *keys[:, known]])]
     stratum = np.cumsum(np.diff(keys[:, order], prepend=np.nan).any(axis=0))
-    return order, FollowUp(times[order], events[order] == 1, stratum)
+    return order, FollowUp(times[order], events[order] == 1, stratum, np.ones(len(order)))
 
 
 def _deal_folds(follow_up: FollowUp, cv: int | None, random_state: Any) -> np.ndarray | None:
