@@ -2,22 +2,28 @@
 
 Kernels release the GIL, so that joblib's threads run them side by side. Ctrl-C waits for a
 running kernel, so each call does a bounded piece of work and the outer loop stays in Python.
-They allocate and return no arrays: Python hands them their scratch space.
+They allocate and return no arrays: Python hands them their scratch space. With
+``NUMBA_DISABLE_JIT=1`` they run as plain Python, for a debugger.
+
+``_nrt``, the two ``no_*_wrapper`` options, ``get_call_template`` and ``CompileResultWAP`` are not
+public in numba, which is why pyproject.toml caps its version. The first speeds up every
+fit. Without a wrapper option or the template, the first fit compiles 6% to 19% longer.
 """
 
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 from zlib import crc32
 
-from numba import njit, typeof, types
+import numpy as np
+from numba import config, njit, typeof, types
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCES = crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
@@ -25,6 +31,8 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "_nrt": False,  # no reference counts, which took a quarter of the sampler's time
 }
+_IS_INTERPRETED = config.DISABLE_JIT  # type: ignore[attr-defined]
+_ENTRY_POINTS: set[Any] = set()
 
 
 def kernel(function: Function) -> Function:
@@ -33,7 +41,9 @@ def kernel(function: Function) -> Function:
 
 
 def subkernel(function: Function) -> Function:
-    """Compile a function that only kernels call."""
+    """Compile a function that only kernels call, without the wrappers that take time to build."""
+    if _IS_INTERPRETED:
+        return function
     compiled = _jit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True)
     # Left alone, numba compiles it again for each constant that it is called with.
     template = compiled.get_call_template
@@ -56,6 +66,8 @@ def detached(function: Callable[..., Any]) -> Callable[..., Any]:
     Calling the result with example arguments gives a pointer, which a kernel takes as an argument.
     The function has one signature, that of the first examples.
     """
+    if _IS_INTERPRETED:
+        return lambda *examples: function
     compiled = _jit_and_cache(function)
     pointers: list[Any] = []
 
@@ -74,27 +86,53 @@ def _jit(function: Callable[..., Any], **options: Any) -> Any:
 
 
 def _jit_and_cache(function: Callable[..., Any], **options: Any) -> Any:
+    if _IS_INTERPRETED:  # hashes overflow on purpose, and machine code is silent about it
+        return np.errstate(all="ignore")(function)
     # Numba notices a change to the function's own file, but not to those that it calls into. With
     # all their contents in its name, an upgrade cannot leave old machine code in use.
-    function.__qualname__ += f"_{_SOURCES:08x}"
-    compiled = _jit(function, **options)
-    with suppress(RuntimeError):  # no writable cache folder: compile in each process instead
-        compiled.enable_caching()
+    function.__qualname__ += f"_{_checksum()}"
+    try:
+        compiled = _jit(function, cache=True, **options)
+    except RuntimeError:  # no writable cache folder: compile in each process instead
+        compiled = _jit(function, **options)
+    _ENTRY_POINTS.add(compiled)
     return compiled
 
 
-class _CompilationNotice(event.Listener):
-    """Tell the user, once, why the first fit is slow."""
+@cache
+def _checksum() -> str:
+    """Sum up this module, and each module of the package that imports from it."""
+    own, statement = Path(__file__), f"from {__name__} import".encode()
+    sources = (path.read_bytes() for path in sorted(own.parents[1].rglob("*.py")))
+    return f"{crc32(own.read_bytes() + b''.join(s for s in sources if statement in s)):08x}"
 
-    given = False
+
+@cache
+def _remove_stale_code(folder: str) -> None:
+    """Delete the machine code of other checksums. Numba gives each package a folder of its own."""
+    for path in Path(folder).glob("*.nb[ic]"):
+        if _checksum() not in path.name:
+            with suppress(OSError):  # another process was quicker, or has it open
+                path.unlink()
+
+
+@cache
+def _announce_compilation() -> None:
+    logging.getLogger("skdag").warning("skdag is compiling its kernels for first use.")
+
+
+class _CacheMissListener(event.Listener):
+    """Numba calls this for all that it compiles in the process, other people's functions too."""
 
     def on_start(self, started: event.Event) -> None:
-        if not self.given and started.data["dispatcher"].__module__.startswith(__package__):
-            self.given = True
-            logging.getLogger("skdag").warning("skdag is compiling its kernels for first use.")
+        compiled = started.data["dispatcher"]
+        if compiled in _ENTRY_POINTS:
+            _announce_compilation()
+            if compiled.stats.cache_path:
+                _remove_stale_code(compiled.stats.cache_path)
 
     def on_end(self, ended: event.Event) -> None:
         pass
 
 
-event.register("numba:compile", _CompilationNotice())
+event.register("numba:compile", _CacheMissListener())

@@ -17,7 +17,7 @@ _FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 @subkernel
 def mix(key: np.uint64, number: int) -> np.uint64:
     """Hash a number into a key."""
-    bits = np.uint64(key) + _GOLDEN * np.uint64(number + 1)
+    bits = np.uint64(key) + _GOLDEN * np.uint64(np.int64(number) + 1)
     bits = (bits ^ (bits >> np.uint64(30))) * _FIRST
     bits = (bits ^ (bits >> np.uint64(27))) * _SECOND
     return bits ^ (bits >> np.uint64(31))
