@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import check_scalar
 
+from skdag._models.gaussian import fit_gaussian
+from skdag._models.wilks import log_wilks
 from skdag.data import Dataset
 from skdag.neighborhood._base import NeighborhoodSelector
 from skdag.neighborhood._regressions import LeastSquares, MultinomialLasso, PenalizedRegression
+from skdag.neighborhood._screening import ScreeningSelector
 
 MAX_LOGIT_CELLS = 50_000  # rows times levels
 _PATIENCE = 15  # a path ends once it holds this many more variables than its best model
@@ -28,34 +31,36 @@ _LOG_PATH = np.geomspace(1, 1e-1, 100)
 class LassoSelector(NeighborhoodSelector):
     """Select neighbours by the lasso, as mDAG does.
 
-    A continuous node gets a linear regression and a categorical one a multinomial logit. All
-    coefficients of a variable are penalised as one group, so no level is a reference.
+        A continuous node gets a linear regression and a categorical one a multinomial logit. All
+        coefficients of a variable are penalised as one group, so no level is a reference.
 
-    Parameters
-    ----------
-    lam : float or "ebic", default="ebic"
-        The penalty on the standardised scale, which for continuous variables is ``alpha`` of
-        scikit-learn's ``Lasso``. ``"ebic"`` chooses it for each node along a path, by
-        ``-2 loglik + k log(n) + 2 gamma k log(m)`` for ``k`` coefficients and ``m`` columns.
-    rule : {"or", "and"}, default="or"
-        Whether a pair needs to be selected by either of its nodes, or by both.
-    gamma : float, default=0.25
-        From 0 to 1. Larger values select fewer neighbours, and 0 gives the plain BIC.
+        Parameters
+        ----------
+        lam : float or "ebic", default="ebic"
+            The penalty on the standardised scale, which for continuous variables is ``alpha`` of
+            scikit-learn's ``Lasso``. ``"ebic"`` chooses it for each node along a path, by
+            ``-2 loglik + k log(n) + 2 gamma k log(m)`` for ``k`` coefficients and ``m`` columns.
+        rule : {"or", "and"}, default="or"
+            Whether a pair needs to be selected by either of its nodes, or by both.
+        gamma : float, default=0.25
+            From 0 to 1. Larger values select fewer neighbours, and 0 gives the plain BIC.
 
-    Notes
-    -----
-    Where a node's levels times the rows exceed 50,000, its indicators get a linear regression
-    instead of the logit.
+        Notes
+        -----
+        Where a node's levels times the rows exceed 50,000, its indicators get a linear regression
+        instead of the logit.
 
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from skdag.data import Dataset
-    >>> from skdag.neighborhood import LassoSelector
-    >>> values = np.random.default_rng(0).normal(size=(200, 4))
-    >>> values[:, 0] += values[:, 2]
-    >>> LassoSelector().select(Dataset(values), 0, given=())
-    [2]
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from skdag._models.gaussian import fit_gaussian
+    from skdag._models.wilks import log_wilks
+    from skdag.data import Dataset
+        >>> from skdag.neighborhood import LassoSelector
+        >>> values = np.random.default_rng(0).normal(size=(200, 4))
+        >>> values[:, 0] += values[:, 2]
+        >>> LassoSelector().select(Dataset(values), 0, given=())
+        [2]
     """
 
     def __init__(self, lam: float | str = "ebic", rule: str = "or", gamma: float = 0.25) -> None:
@@ -75,39 +80,44 @@ class LassoSelector(NeighborhoodSelector):
             return []
         if not isinstance(self.lam, str):
             return _fit_at(regression, largest, self.lam, lambda k: 0.0).nodes
-        cost = math.log(data.n_rows) + 2 * self.gamma * math.log(_n_columns(regression))
-        return _best_on_path(
-            regression, largest * path, lambda k: cost * k * regression.width
-        ).nodes
+        price = math.log(data.n_rows) + 2 * self.gamma * math.log(_n_columns(regression))
+
+        def cost(k: int) -> float:
+            return price * k * regression.width
+
+        best = _best_on_path(regression, largest * path, cost)
+        return _add_faint_neighbors(data, node, given, best.nodes, cost)
 
 
 class LogPenaltySelector(NeighborhoodSelector):
     """Select neighbours by the log penalty, as PenPC and sirDAG do.
 
-    Least squares is penalised by ``lam * tau * sum(log(abs(b) + tau))``, which shrinks large
-    coefficients far less than the lasso does. A categorical node is regressed as its indicators,
-    and all coefficients of a variable are penalised as one group. ``tau`` is the best of six
-    values by ``n log(RSS / n) + k log(n) + 2 gamma log(binom(m, k))``, for ``k`` of ``m`` columns.
+        Least squares is penalised by ``lam * tau * sum(log(abs(b) + tau))``, which shrinks large
+        coefficients far less than the lasso does. A categorical node is regressed as its indicators,
+        and all coefficients of a variable are penalised as one group. ``tau`` is the best of six
+        values by ``n log(RSS / n) + k log(n) + 2 gamma log(binom(m, k))``, for ``k`` of ``m`` columns.
 
-    Parameters
-    ----------
-    lam : float or "ebic", default="ebic"
-        The covariance with the residuals that a standardised variable needs to enter.
-        ``"ebic"`` chooses it for each node together with ``tau``, from 100 values.
-    rule : {"or", "and"}, default="or"
-        Whether a pair needs to be selected by either of its nodes, or by both.
-    gamma : float or None, default=None
-        From 0 to 1. Larger values select fewer neighbours. None takes
-        ``1 - log(n) / (2 log(m))``, or 0 if that is negative.
+        Parameters
+        ----------
+        lam : float or "ebic", default="ebic"
+            The covariance with the residuals that a standardised variable needs to enter.
+            ``"ebic"`` chooses it for each node together with ``tau``, from 100 values.
+        rule : {"or", "and"}, default="or"
+            Whether a pair needs to be selected by either of its nodes, or by both.
+        gamma : float or None, default=None
+            From 0 to 1. Larger values select fewer neighbours. None takes
+            ``1 - log(n) / (2 log(m))``, or 0 if that is negative.
 
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from skdag.data import Dataset
-    >>> from skdag.neighborhood import LogPenaltySelector
-    >>> chain = Dataset(np.random.default_rng(0).normal(size=(200, 5)).cumsum(axis=1))
-    >>> LogPenaltySelector().select(chain, 2, given=())
-    [1, 3]
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from skdag._models.gaussian import fit_gaussian
+    from skdag._models.wilks import log_wilks
+    from skdag.data import Dataset
+        >>> from skdag.neighborhood import LogPenaltySelector
+        >>> chain = Dataset(np.random.default_rng(0).normal(size=(200, 5)).cumsum(axis=1))
+        >>> LogPenaltySelector().select(chain, 2, given=())
+        [1, 3]
     """
 
     def __init__(
@@ -129,7 +139,8 @@ class LogPenaltySelector(NeighborhoodSelector):
         regressions = (_start(LeastSquares(data, node, given, tau)) for tau in taus)
         if not isinstance(self.lam, str):
             return min(_fit_at(each, largest, self.lam, cost) for each in regressions).nodes
-        return min(_best_on_path(each, largest * _LOG_PATH, cost) for each in regressions).nodes
+        best = min(_best_on_path(each, largest * _LOG_PATH, cost) for each in regressions)
+        return _add_faint_neighbors(data, node, given, best.nodes, cost)
 
     def _size_cost(self, n: int, m: int, width: int) -> Callable[[int], float]:
         gamma = self.gamma
@@ -166,22 +177,51 @@ def _n_columns(regression: PenalizedRegression) -> int:
     return int(regression.data.widths[regression.is_candidate].sum())
 
 
+def _max_columns(data: Dataset) -> float:
+    """With more columns than this, a search among many can fit noise as well as it likes."""
+    return data.n_rows / max(math.log(data.n_rows), 2)
+
+
 def _best_on_path(
     regression: PenalizedRegression, penalties: np.ndarray, cost: Callable[[int], float]
 ) -> _Model:
     """Return the model of least EBIC, where ``cost`` prices its number of columns."""
     data = regression.data
-    # With more columns than this, a search among many can fit noise as well as it likes.
-    max_columns = data.n_rows / max(math.log(data.n_rows), 2)
     best = _Model(math.inf, [])
     for lam in penalties.tolist():
         deviance = regression.solve(lam, lam * _PATH_TOLERANCE)
         nodes = regression.selected()
         n_columns = int(data.widths[nodes].sum())
-        if n_columns > max_columns or len(nodes) > len(best.nodes) + _PATIENCE:
+        if n_columns > _max_columns(data) or len(nodes) > len(best.nodes) + _PATIENCE:
             break
         best = min(best, _Model(deviance + cost(n_columns), nodes.tolist()))
     return best
+
+
+def _add_faint_neighbors(
+    data: Dataset, node: int, given: Sequence[int], nodes: list[int], cost: Callable[[int], float]
+) -> list[int]:
+    """Go on by forward selection, on the same EBIC, where the node is nearly determined.
+
+    A penalty lets a variable in by its covariance with the residuals. For a near-copy of the node
+    that is at most the residual variance, however plain its partial correlation is. So once that
+    variance is below the end of a path, the path is blind. Partial correlations have no scale.
+    """
+    if data.is_categorical(node):
+        return nodes
+    if fit_gaussian(data, node, [*given, *nodes]).variance > _LOG_PATH[-1]:
+        return nodes
+    screening = ScreeningSelector(lam="ebic", max_neighbors=1)
+    while True:
+        known, size = [*given, *nodes], len(data.columns(*nodes))
+        changes = [
+            (data.n_rows * log_wilks(data, other, node, known) + cost(size + width), other)
+            for other in screening.select(data, node, known)
+            if other < data.n_nodes and size + (width := data.widths[other]) <= _max_columns(data)
+        ]
+        if not changes or min(changes)[0] >= cost(size):
+            return sorted(nodes)
+        nodes = [*nodes, min(changes)[1]]
 
 
 def _fit_at(
