@@ -31,36 +31,34 @@ _LOG_PATH = np.geomspace(1, 1e-1, 100)
 class LassoSelector(NeighborhoodSelector):
     """Select neighbours by the lasso, as mDAG does.
 
-        A continuous node gets a linear regression and a categorical one a multinomial logit. All
-        coefficients of a variable are penalised as one group, so no level is a reference.
+    A continuous node gets a linear regression and a categorical one a multinomial logit. All
+    coefficients of a variable are penalised as one group, so no level is a reference.
 
-        Parameters
-        ----------
-        lam : float or "ebic", default="ebic"
-            The penalty on the standardised scale, which for continuous variables is ``alpha`` of
-            scikit-learn's ``Lasso``. ``"ebic"`` chooses it for each node along a path, by
-            ``-2 loglik + k log(n) + 2 gamma k log(m)`` for ``k`` coefficients and ``m`` columns.
-        rule : {"or", "and"}, default="or"
-            Whether a pair needs to be selected by either of its nodes, or by both.
-        gamma : float, default=0.25
-            From 0 to 1. Larger values select fewer neighbours, and 0 gives the plain BIC.
+    Parameters
+    ----------
+    lam : float or "ebic", default="ebic"
+        The penalty on the standardised scale, which for continuous variables is ``alpha`` of
+        scikit-learn's ``Lasso``. ``"ebic"`` chooses it for each node along a path, by
+        ``-2 loglik + k log(n) + 2 gamma k log(m)`` for ``k`` coefficients and ``m`` columns.
+    rule : {"or", "and"}, default="or"
+        Whether a pair needs to be selected by either of its nodes, or by both.
+    gamma : float, default=0.25
+        From 0 to 1. Larger values select fewer neighbours, and 0 gives the plain BIC.
 
-        Notes
-        -----
-        Where a node's levels times the rows exceed 50,000, its indicators get a linear regression
-        instead of the logit.
+    Notes
+    -----
+    Where a node's levels times the rows exceed 50,000, its indicators get a linear regression
+    instead of the logit.
 
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from skdag._models.gaussian import fit_gaussian
-    from skdag._models.wilks import log_wilks
-    from skdag.data import Dataset
-        >>> from skdag.neighborhood import LassoSelector
-        >>> values = np.random.default_rng(0).normal(size=(200, 4))
-        >>> values[:, 0] += values[:, 2]
-        >>> LassoSelector().select(Dataset(values), 0, given=())
-        [2]
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skdag.data import Dataset
+    >>> from skdag.neighborhood import LassoSelector
+    >>> values = np.random.default_rng(0).normal(size=(200, 4))
+    >>> values[:, 0] += values[:, 2]
+    >>> LassoSelector().select(Dataset(values), 0, given=())
+    [2]
     """
 
     def __init__(self, lam: float | str = "ebic", rule: str = "or", gamma: float = 0.25) -> None:
@@ -92,32 +90,30 @@ class LassoSelector(NeighborhoodSelector):
 class LogPenaltySelector(NeighborhoodSelector):
     """Select neighbours by the log penalty, as PenPC and sirDAG do.
 
-        Least squares is penalised by ``lam * tau * sum(log(abs(b) + tau))``, which shrinks large
-        coefficients far less than the lasso does. A categorical node is regressed as its indicators,
-        and all coefficients of a variable are penalised as one group. ``tau`` is the best of six
-        values by ``n log(RSS / n) + k log(n) + 2 gamma log(binom(m, k))``, for ``k`` of ``m`` columns.
+    Least squares is penalised by ``lam * tau * sum(log(abs(b) + tau))``, which shrinks large
+    coefficients far less than the lasso does. A categorical node is regressed as its indicators,
+    and all coefficients of a variable are penalised as one group. ``tau`` is the best of six
+    values by ``n log(RSS / n) + k log(n) + 2 gamma log(binom(m, k))``, for ``k`` of ``m`` columns.
 
-        Parameters
-        ----------
-        lam : float or "ebic", default="ebic"
-            The covariance with the residuals that a standardised variable needs to enter.
-            ``"ebic"`` chooses it for each node together with ``tau``, from 100 values.
-        rule : {"or", "and"}, default="or"
-            Whether a pair needs to be selected by either of its nodes, or by both.
-        gamma : float or None, default=None
-            From 0 to 1. Larger values select fewer neighbours. None takes
-            ``1 - log(n) / (2 log(m))``, or 0 if that is negative.
+    Parameters
+    ----------
+    lam : float or "ebic", default="ebic"
+        The covariance with the residuals that a standardised variable needs to enter.
+        ``"ebic"`` chooses it for each node together with ``tau``, from 100 values.
+    rule : {"or", "and"}, default="or"
+        Whether a pair needs to be selected by either of its nodes, or by both.
+    gamma : float or None, default=None
+        From 0 to 1. Larger values select fewer neighbours. None takes
+        ``1 - log(n) / (2 log(m))``, or 0 if that is negative.
 
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from skdag._models.gaussian import fit_gaussian
-    from skdag._models.wilks import log_wilks
-    from skdag.data import Dataset
-        >>> from skdag.neighborhood import LogPenaltySelector
-        >>> chain = Dataset(np.random.default_rng(0).normal(size=(200, 5)).cumsum(axis=1))
-        >>> LogPenaltySelector().select(chain, 2, given=())
-        [1, 3]
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skdag.data import Dataset
+    >>> from skdag.neighborhood import LogPenaltySelector
+    >>> chain = Dataset(np.random.default_rng(0).normal(size=(200, 5)).cumsum(axis=1))
+    >>> LogPenaltySelector().select(chain, 2, given=())
+    [1, 3]
     """
 
     def __init__(
