@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
+from pandas.api.types import is_hashable, is_list_like
 
 from skdag._input import check_names, kinds, read_frame
 from skdag._input.names import listing, warn
@@ -21,12 +21,22 @@ def name_list(names: Any) -> list[Hashable]:
     return list(dict.fromkeys(names)) if is_list_like(names) else [names]
 
 
+def column_names(names: Any, frame: pd.DataFrame) -> list[Hashable]:
+    """Like :func:`name_list`, where a tuple may itself be the name of a column."""
+    return [names] if _is_tuple_name(names, frame) else name_list(names)
+
+
+def _is_tuple_name(name: Any, frame: pd.DataFrame) -> bool:
+    return isinstance(name, tuple) and is_hashable(name) and name in set(frame.columns)
+
+
 def read_columns(given: Any, frame: pd.DataFrame, source: str) -> pd.DataFrame:
     """Return the columns of ``frame`` that a parameter names, or its own values row by row."""
     is_labelled = isinstance(given, pd.Series | pd.DataFrame)
     if not is_labelled and not (is_list_like(given) and _holds_values(given, frame)):
-        check_names(name_list(given), frame.columns.tolist(), source)
-        return frame[name_list(given)]
+        names = column_names(given, frame)
+        check_names(names, frame.columns.tolist(), source)
+        return frame[names]
     if isinstance(given, pd.Series):
         given = given.to_frame(source if given.name is None else given.name)
     if is_labelled:
@@ -47,6 +57,9 @@ def read_column(given: Any, frame: pd.DataFrame, source: str) -> pd.DataFrame:
 
 
 def _holds_values(given: Any, frame: pd.DataFrame) -> bool:
+    first = given[0] if isinstance(given, list | tuple | pd.Index) and len(given) else None
+    if _is_tuple_name(given, frame) or _is_tuple_name(first, frame):
+        return False
     if np.ndim(given) == 2 or len(given) == len(frame):
         return True
     # Values of the wrong length, which should not be reported as unknown names.

@@ -1,8 +1,10 @@
 """The effects on graphs that are given, so that each estimate has an exact oracle."""
 
+from functools import partial
 from itertools import combinations, permutations
 from types import SimpleNamespace
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,9 +76,34 @@ def test_parent_sets_are_those_of_the_equivalent_dags(seed):
 
 
 def test_parent_sets_close_no_cycle_through_settled_arrows():
-    model = graph("abcd", ["ab", "bc", "cd"], ["ad"])
-    assert PartlyDirectedGraph(model).parent_sets(0, 100).sets == [[]]
-    assert PartlyDirectedGraph(model).parent_sets(3, 100).sets == [[0, 2]]
+    model = graph("abcd", ["bc"], ["ab", "ac", "ad", "bd", "cd"])
+    sets = PartlyDirectedGraph(model).parent_sets(0, 100).sets
+    assert sorted(sets) == [[], [1], [1, 2], [1, 2, 3], [1, 3], [3]]  # never c without b
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_what_the_edges_leave_unsettled_the_effects_do_too(seed):
+    rng = np.random.default_rng(seed)
+    arrows = np.argwhere(np.triu(rng.random((7, 7)) < 0.5, 1))
+    is_settled = rng.random(len(arrows)) < 0.6
+    model = graph(range(7), arrows[is_settled], arrows[~is_settled])
+    for pair in arrows[~is_settled]:
+        for node, other in permutations(pair):
+            sets = PartlyDirectedGraph(model).parent_sets(node, 100).sets
+            assert {other in own for own in sets} == {True, False}
+
+    possible = nx.DiGraph([*arrows.tolist(), *arrows[~is_settled, ::-1].tolist()])
+    X = pd.DataFrame(rng.normal(size=(50, 7)))
+    for outcome in possible:
+        effects = total_effects(model, X, outcome)
+        surely_zero = set(effects.index[effects.ci_low == effects.ci_high])
+        assert surely_zero == set(possible[outcome]) - nx.ancestors(possible, outcome)
+
+
+def test_a_required_child_of_the_outcome_surely_has_no_effect(X):
+    model = graph("yab", ["yb"], ["ya", "ab"])
+    model.edges_["evidence"] = ["knowledge", "form", "form"]
+    assert total_effects(model, X, "y").loc["b", ["ci_low", "ci_high"]].tolist() == [0, 0]
 
 
 def test_parent_sets_of_a_hub_are_few_and_those_of_a_clique_are_bounded():
@@ -218,16 +245,54 @@ def test_an_unfitted_model_is_refused(X):
 # Every kind of outcome
 
 
-@pytest.mark.parametrize(
+each_outcome = pytest.mark.parametrize(
     "analyze",
     [
-        lambda model, X: total_effects(model, X, "y"),
-        lambda model, X: total_effects(model, X, "ill"),
-        lambda model, X: survival_effects(model, X, "time", "event"),
+        partial(total_effects, outcome="y"),
+        partial(total_effects, outcome="ill"),
+        partial(survival_effects, time="time", event="event"),
     ],
     ids=["linear", "logistic", "cox"],
 )
-def test_hopeless_nodes_are_flagged_and_spoil_no_other(X, analyze):
+
+
+@each_outcome
+@pytest.mark.parametrize("given", [None, "site", ["age", "site"]])
+def test_the_covariates_of_the_model_are_adjusted_for(X, analyze, given):
+    X.loc[::11, "age"], X.loc[::13, "site"] = np.nan, None
+    model = SimpleNamespace(**vars(MODEL), covariates_=["age", "site"])
+    expected = analyze(MODEL, X, covariates=["age", "site"])
+    pd.testing.assert_frame_equal(analyze(model, X, covariates=given), expected)
+    with pytest.raises(ValueError, match="'age'"):
+        analyze(model, X.drop(columns="age"))
+    with pytest.raises(ValueError, match="'age' is a covariate"):
+        total_effects(model, X, "age")
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_columns_may_be_named_by_tuples(X, is_nested):
+    def analyze(X, name):
+        model = MixedDAG().fit(X[[name(own) for own in "abc"]])
+        options = {"covariates": [name("age"), name("site")], "groups": name("time")}
+        return [
+            total_effects(model, X, name("b"), **options),
+            total_effects(model, X, X[name("y")], covariates=name("age")),
+            survival_effects(model, X, name("time"), name("event"), strata=name("site")),
+            mediation(X, name("a"), name("y"), name("b"), **options),
+            mediation(X, name("a"), name("y"), [name("b"), name("ill")]),
+        ]
+
+    names = pd.Index([("visit", own) for own in X], tupleize_cols=is_nested)
+    named = analyze(X.set_axis(names, axis=1), lambda own: ("visit", own))
+    for found, expected in zip(named, analyze(X, str), strict=True):
+        assert found.index.tolist() == [("visit", own) for own in expected.index]
+        assert_allclose(found[["effect", "ci_low"]], expected[["effect", "ci_low"]])
+
+
+@each_outcome
+@pytest.mark.parametrize("groups", [None, "family"])
+def test_hopeless_nodes_are_flagged_and_spoil_no_other(X, analyze, groups):
+    analyze, X["family"] = partial(analyze, groups=groups), X.index // 3
     X = X.assign(copy=3 * X.a, flat=0.1, empty=np.nan, name=[f"n{k}x" for k in X.index])
     X["rare"] = np.where(X.index == X.query("event == 0").time.idxmax(), "odd", "usual")
     hopeless = ["copy", "flat", "empty", "name"]
@@ -295,6 +360,9 @@ def test_the_smallest_effect_over_the_parent_sets_is_kept(X):
         expected = min((own.loc[node] for own in settled), key=lambda row: abs(row.effect))
         columns = ["effect", "standard_error", "parents", "concordance"]
         assert ranking.loc[node, columns].tolist() == expected[columns].tolist()
+        assert ranking.ci_low[node] == min(own.ci_low[node] for own in settled)
+        assert ranking.ci_high[node] == max(own.ci_high[node] for own in settled)
+        assert (ranking.p_value[node] < 0.05) == (ranking.ci_low[node] * ranking.ci_high[node] > 0)
 
 
 def test_concordance_matches_a_count_over_pairs():

@@ -47,6 +47,27 @@ def test_intervals_cover_the_log_odds_ratio_of_a_direct_cause(studies):
     assert 0.91 < np.mean(covers) < 1
 
 
+def test_cox_intervals_cover_at_their_nominal_rate():
+    """With settled directions, with unsettled ones, and with cells missing at random."""
+    rng, covers = np.random.default_rng(0), []
+    for _ in range(200):
+        a = rng.normal(size=250)
+        X = pd.DataFrame({"a": a, "b": 0.8 * a + 0.6 * rng.normal(size=250)})
+        death = rng.exponential(np.exp(0.3 * X["b"] - 0.8 * a))
+        if not covers:
+            unsettled, settled = (
+                MixedDAG(knowledge=k).fit(X) for k in [None, Knowledge(roots=["a"])]
+            )
+        holed = X.assign(b=X["b"].mask(a > rng.logistic(size=250)))
+        rows = [
+            survival_effects(model, table, np.minimum(death, 2), death < 2, cv=None).loc["b"]
+            for model, table in [(settled, X), (unsettled, X), (settled, holed)]
+        ]
+        covers.append([row["ci_low"] < -0.3 * row["scale"] < row["ci_high"] for row in rows])
+    assert not unsettled.edges_["directed"].any()
+    assert np.mean(covers, axis=0) == pytest.approx(0.95, abs=0.04)
+
+
 def test_sampling_under_an_intervention_agrees():
     X, model, truth = fitted_study(0, n_samples=5000, n_nodes=8, share=1)
     outcome = truth.ne(0).sum().idxmax()

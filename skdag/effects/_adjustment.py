@@ -5,10 +5,11 @@ from collections.abc import Collection, Hashable, Iterator
 from numbers import Integral
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
-from skdag._columns import columns_of
+from skdag._columns import columns_of, read_columns
 from skdag._input import check_names, read_frame
 from skdag._input.names import listing
 from skdag._model_columns import read_nodes, redundant_nodes
@@ -17,6 +18,7 @@ from skdag.effects._variables import (
     Predictor,
     covariate_predictors,
     read_predictors,
+    stack,
     typed_predictors,
 )
 
@@ -28,6 +30,10 @@ class Adjustments(NamedTuple):
     parent_sets: list[list[Predictor]]  # the first is that of the fitted graph
     always: list[Predictor]  # covariates, and instruments that may confound
     is_complete: bool
+
+    def design(self, number: int) -> np.ndarray:
+        """Return the design with one of the parent sets. The node's columns come first."""
+        return stack([self.node, *self.parent_sets[number], *self.always])
 
     def without_parents(self, names: Collection[Hashable]) -> "Adjustments":
         """Leave the named nodes out of every parent set."""
@@ -59,21 +65,41 @@ def read_model_frame(model: Any, X: Any) -> pd.DataFrame:
     return frame
 
 
+def read_background(
+    model: Any, frame: pd.DataFrame, covariates: Any, outcomes: Collection[Hashable]
+) -> pd.DataFrame:
+    """Return the columns that every regression adjusts for: the model's, and the caller's."""
+    fitted = list(getattr(model, "covariates_", []))
+    check_names(fitted, frame.columns.tolist(), "model")
+    if clashes := [name for name in fitted if name in outcomes]:
+        raise ValueError(
+            f"The outcome {listing(clashes)} is a covariate of the model, so no node can cause it. "
+            "Fit the model without it among the covariates."
+        )
+    given = read_columns(covariates, frame, "covariates")
+    repeated = columns_of(frame, given)
+    others = [name for name in fitted if name not in repeated]
+    # Values that the caller passes may bear the name of one of the model's own.
+    given = given.rename(columns=lambda name: f"covariates[{name}]" if name in others else name)
+    return pd.concat([given, frame[others]], axis=1) if others else given
+
+
 def node_adjustments(
     model: Any,
     frame: pd.DataFrame,
     covariates: pd.DataFrame,
     outcomes: Collection[Hashable],
     max_parent_sets: int,
+    weights: np.ndarray | None,
 ) -> Iterator[Adjustments]:
     """Yield the adjustments of each node that is not an outcome."""
     check_scalar(max_parent_sets, "max_parent_sets", Integral, min_val=1)
-    graph, instruments = PartlyDirectedGraph(model), _confounding_instruments(model)
+    graph, instruments = PartlyDirectedGraph(model, outcomes), _confounding_instruments(model)
     snps = list(dict.fromkeys(snp for own in instruments.values() for snp in own))
     check_names(snps, frame.columns.tolist(), "model")
     dosages = dict(zip(snps, typed_predictors(frame[snps]), strict=True))
     table, is_categorical = read_nodes(model, frame)
-    predictors = read_predictors(table, is_categorical)
+    predictors = read_predictors(table, is_categorical, weights)
     originals = redundant_nodes(model, table, is_categorical)
     background, shared = covariate_predictors(covariates), columns_of(frame, covariates)
 

@@ -3,6 +3,8 @@
 A design has shape (n_columns, n_rows) and standardised columns. A redundant column, or one that
 separates the outcome, leaves the other columns' estimates as they would be without it. Its own
 standard error is NaN.
+
+Independent rows of equal weight go through the compiled kernels. Others get sandwich errors.
 """
 
 import math
@@ -15,6 +17,9 @@ from scipy.linalg.lapack import dtrtri
 from skdag._kernels.cox import CoxWork, FollowUp, concordance, fit_cox
 from skdag._kernels.least_squares import fit_least_squares
 from skdag._kernels.logit import LogitWork, fit_logit
+from skdag.effects._linearization import linearize_cox, linearize_glm
+from skdag.effects._sampling import Sampling
+from skdag.effects._sandwich import Linearization, sandwich_errors
 
 # The information of a redundant or diverging coefficient vanishes. Below this, none is left.
 _LEAST_INFORMATION = 1e-2
@@ -27,7 +32,7 @@ class Fit(NamedTuple):
     coefficients: np.ndarray  # meaningless where the standard error is NaN
     standard_errors: np.ndarray
     n_rows: int
-    degrees_of_freedom: float = np.inf
+    degrees_of_freedom: float | np.ndarray = np.inf  # for all columns, or for each
     intercept: float = 0.0
     failure: str = ""  # why a coefficient may have no estimate
 
@@ -35,18 +40,55 @@ class Fit(NamedTuple):
         """Tell whether the data determine a column's coefficient."""
         return not math.isnan(self.standard_errors[column])
 
+    def degrees(self, column: int) -> float:
+        """Return the degrees of freedom of a column's t statistic."""
+        degrees = self.degrees_of_freedom
+        return degrees[column] if isinstance(degrees, np.ndarray) else degrees
+
 
 class Regression(ABC):
     """A model of one outcome."""
 
     failure: str
 
-    def fit(self, design: np.ndarray) -> Fit:
-        """Fit on the rows without missing cells."""
+    def __init__(self, sampling: Sampling) -> None:
+        self.sampling = sampling
+
+    def fit(self, design: np.ndarray, n_terms: int) -> Fit:
+        """Fit on the rows without missing cells. Only the first ``n_terms`` errors are needed."""
         rows = self._usable_rows(design)
         if len(rows) <= len(design) + 1:
             return _failed(len(design), len(rows))._replace(failure="too few complete rows")
-        return self._fit(design.take(rows, axis=1), rows)._replace(failure=self.failure)
+        if self.sampling.is_simple:
+            return self._fit(design.take(rows, axis=1), rows)._replace(failure=self.failure)
+        return self._fit_sampled(design.take(rows, axis=1), rows, n_terms)
+
+    def _fit_sampled(self, design: np.ndarray, rows: np.ndarray, n_terms: int) -> Fit:
+        given, groups, are_counts = self.sampling.take(rows)
+        weights = np.ones(len(rows)) if given is None else given / given.mean()
+        n_rows = round(given.sum()) if are_counts and given is not None else len(rows)
+        fit = self._linearize(design, rows, weights)
+        if fit is None:
+            return _failed(len(design), n_rows)._replace(failure=self.failure)
+        terms, failure = slice(1, 1 + n_terms), self.failure
+        values, vectors = np.linalg.eigh(fit.information)
+        variances = np.square(vectors[terms]) @ (1 / np.maximum(values, 1e-15 * values[-1]))
+        is_determined = variances * self._least_total_information(len(rows)) < 1
+        if are_counts and groups is None:  # independent observations, so the model's own errors
+            errors = np.sqrt(variances * self._dispersion(fit, weights) * len(rows) / n_rows)
+            degrees = np.full(n_terms, np.inf)
+        else:
+            units = np.arange(len(rows)) if groups is None else groups
+            errors, degrees = sandwich_errors(fit, weights, units, terms)
+            failure = "rests on a single row or group" if is_determined.all() else failure
+        errors = np.where(is_determined, errors, np.nan)
+        return Fit(fit.coefficients[1:], errors, n_rows, degrees, fit.coefficients[0], failure)
+
+    def _least_total_information(self, n_rows: int) -> float:
+        return _LEAST_INFORMATION
+
+    def _dispersion(self, fit: Linearization, weights: np.ndarray) -> float:
+        return 1.0
 
     def _usable_rows(self, design: np.ndarray) -> np.ndarray:
         return complete_rows(design)
@@ -54,13 +96,19 @@ class Regression(ABC):
     @abstractmethod
     def _fit(self, design: np.ndarray, rows: np.ndarray) -> Fit: ...
 
+    @abstractmethod
+    def _linearize(
+        self, design: np.ndarray, rows: np.ndarray, weights: np.ndarray
+    ) -> Linearization | None: ...
+
 
 class LinearRegression(Regression):
     """Least squares. The outcome may have missing cells too."""
 
     failure = "constant or collinear"
 
-    def __init__(self, outcome: np.ndarray) -> None:
+    def __init__(self, outcome: np.ndarray, sampling: Sampling) -> None:
+        super().__init__(sampling)
         observed = outcome[~np.isnan(outcome)]
         self._scale = observed.std()
         self._outcome = outcome / self._scale
@@ -78,13 +126,25 @@ class LinearRegression(Regression):
         errors = noise * _standard_errors(factor[:size, :size], _LEAST_UNEXPLAINED_SHARE)
         return Fit(self._scale * coefficients, errors, n_rows, degrees_of_freedom)
 
+    def _linearize(
+        self, design: np.ndarray, rows: np.ndarray, weights: np.ndarray
+    ) -> Linearization:
+        return linearize_glm(design, self._scale * self._outcome[rows], weights, is_binary=False)
+
+    def _least_total_information(self, n_rows: int) -> float:
+        return _LEAST_UNEXPLAINED_SHARE * n_rows
+
+    def _dispersion(self, fit: Linearization, weights: np.ndarray) -> float:
+        return float(np.mean(fit.scores[:, 0] ** 2 / weights))
+
 
 class LogisticRegression(Regression):
     """Maximum likelihood for an outcome of 0 and 1."""
 
     failure = "constant, collinear, or separates the outcome"
 
-    def __init__(self, outcome: np.ndarray) -> None:
+    def __init__(self, outcome: np.ndarray, sampling: Sampling) -> None:
+        super().__init__(sampling)
         self._codes = outcome.astype(np.int32)
 
     def _fit(self, design: np.ndarray, rows: np.ndarray) -> Fit:
@@ -98,13 +158,20 @@ class LogisticRegression(Regression):
         errors = _standard_errors(work.information, _LEAST_INFORMATION)
         return Fit(work.coefficients[1:], errors[1:], n_rows, intercept=work.coefficients[0])
 
+    def _linearize(
+        self, design: np.ndarray, rows: np.ndarray, weights: np.ndarray
+    ) -> Linearization | None:
+        codes = self._codes[rows]
+        return linearize_glm(design, codes, weights, is_binary=True) if np.ptp(codes) else None
+
 
 class CoxRegression(Regression):
     """Maximum partial likelihood."""
 
     failure = "constant, collinear, or separates the events"
 
-    def __init__(self, follow_up: FollowUp) -> None:
+    def __init__(self, follow_up: FollowUp, sampling: Sampling) -> None:
+        super().__init__(sampling)
         self._follow_up = follow_up
 
     def _fit(self, design: np.ndarray, rows: np.ndarray) -> Fit:
@@ -113,6 +180,18 @@ class CoxRegression(Regression):
             return _failed(*design.shape)
         errors = _standard_errors(work.information, _LEAST_INFORMATION)
         return Fit(work.coefficients, errors, len(rows))
+
+    def _linearize(
+        self, design: np.ndarray, rows: np.ndarray, weights: np.ndarray
+    ) -> Linearization | None:
+        work, follow_up = (
+            CoxWork.allocate(len(design)),
+            self._subset(rows)._replace(weights=weights),
+        )
+        if not (follow_up.events.any() and fit_cox(work, design, follow_up)):
+            return None
+        factor = np.tril(work.information)
+        return linearize_cox(design, follow_up, work.coefficients, factor @ factor.T)
 
     def concordance(self, design: np.ndarray, train: np.ndarray, test: np.ndarray) -> float:
         """Fit on the training rows and rank the test rows. Both must be sorted and complete."""
@@ -127,9 +206,9 @@ class CoxRegression(Regression):
         return FollowUp(*(column[rows] for column in self._follow_up))
 
 
-def regression_for(outcome: np.ndarray, is_binary: bool) -> Regression:
+def regression_for(outcome: np.ndarray, is_binary: bool, sampling: Sampling) -> Regression:
     """Return the model of a continuous or binary outcome."""
-    return LogisticRegression(outcome) if is_binary else LinearRegression(outcome)
+    return (LogisticRegression if is_binary else LinearRegression)(outcome, sampling)
 
 
 def complete_rows(design: np.ndarray) -> np.ndarray:

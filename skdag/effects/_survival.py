@@ -1,22 +1,28 @@
 """The prognostic ranking of Ha and Sun (2020)."""
 
 from collections.abc import Iterator
+from functools import cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 from sklearn.utils import check_random_state, check_scalar
 
 from skdag._columns import columns_of, read_column, read_columns, read_numbers
 from skdag._input.limits import check_rows
 from skdag._input.table import read_table
 from skdag._kernels.cox import FollowUp
-from skdag.effects._adjustment import Adjustments, node_adjustments, read_model_frame
-from skdag.effects._regressions import CoxRegression, complete_rows
-from skdag.effects._report import Row, largest_first, tabulate, upper_quantile
-from skdag.effects._variables import read_events, stack
+from skdag.effects._adjustment import (
+    Adjustments,
+    node_adjustments,
+    read_background,
+    read_model_frame,
+)
+from skdag.effects._regressions import CoxRegression, Fit, complete_rows
+from skdag.effects._report import Row, largest_first, node_rows, tabulate, upper_quantile
+from skdag.effects._sampling import Sampling, read_sampling
+from skdag.effects._variables import read_events
 
 _COLUMNS = (
     *("effect", "standard_error", "ci_low", "ci_high", "p_value", "fdr"),
@@ -33,6 +39,8 @@ def survival_effects(
     *,
     covariates: Any = None,
     strata: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
     pos_label: Any = None,
     cv: int | None = 10,
     confidence_level: float = 0.95,
@@ -42,8 +50,8 @@ def survival_effects(
     """Rank the nodes by their effect on survival.
 
     Each node enters a Cox model with its parents, and ties are handled by Efron's method. Where
-    some of its edges are unsettled, every set of parents that makes no new v-structure or cycle
-    is fitted, and the effect smallest in size is kept.
+    some of its edges are unsettled, every set of parents that they allow is fitted. The effect
+    smallest in size is kept, and its interval spans those of all sets.
 
     Parameters
     ----------
@@ -56,9 +64,13 @@ def survival_effects(
     event : column name or array-like of shape (n_rows,)
         Whether the event was seen: 0/1, 1/2, booleans, or labels.
     covariates : column names or table, default=None
-        Further columns to adjust for, of any kind.
+        Columns of any kind to adjust for, besides ``model.covariates_``.
     strata : column names, table or array-like, default=None
         Each combination of their values has a baseline hazard of its own.
+    sample_weight : column name or array-like of shape (n_rows,), default=None
+        Survey weights of any scale, or the counts of a frequency table of categories.
+    groups : column name or array-like of shape (n_rows,), default=None
+        The subject or cluster of each row. Only rows of different groups count as independent.
     pos_label : label, default=None
         The value of ``event`` that is the event; all others count as censoring. It is needed
         unless one of two labels is a word like "censored", "alive" or "no".
@@ -69,7 +81,7 @@ def survival_effects(
     max_parent_sets : int, default=1024
         The most sets of parents to try for one node.
     random_state : int, RandomState or None, default=0
-        Deals the rows into folds.
+        Deals the rows, or the groups, into folds.
 
     Returns
     -------
@@ -77,10 +89,11 @@ def survival_effects(
         Indexed by node, with the largest ``abs(effect)`` first. A categorical node has a row for
         each level but its first.
 
-        effect, standard_error, ci_low, ci_high
+        effect, standard_error
             The log hazard ratio for one standard deviation, given ``parents``.
-        p_value, fdr
-            Its Wald test, and the Benjamini-Hochberg adjustment.
+        ci_low, ci_high, p_value, fdr
+            An interval that spans those of all parent sets, the matching Wald test, and its
+            Benjamini-Hochberg adjustment.
         concordance, concordance_sd
             The mean and standard deviation over folds of Harrell's C on held-out rows, for the
             model with the parents and covariates.
@@ -108,29 +121,38 @@ def survival_effects(
     >>> ranking.index[0]
     'g3'
     """
-    z = ndtri(upper_quantile(confidence_level))
+    quantile = upper_quantile(confidence_level)
     frame = read_model_frame(model, X)
     time, event = read_column(time, frame, "time"), read_column(event, frame, "event")
-    background = read_columns(covariates, frame, "covariates")
-    order, follow_up = _read_follow_up(
-        time, event, read_columns(strata, frame, "strata"), pos_label
-    )
-    regression, folds = CoxRegression(follow_up), _deal_folds(follow_up, cv, random_state)
-
+    strata = read_columns(strata, frame, "strata")
     outcomes = columns_of(frame, time) | columns_of(frame, event)
+    background = read_background(model, frame, covariates, outcomes)
+    variables = [time, event, strata, background, frame[list(model.nodes_)]]
+    sampled, sampling = read_sampling(frame, sample_weight, groups, variables)
+    order, follow_up = _read_follow_up(
+        time.iloc[sampled], event.iloc[sampled], strata.iloc[sampled], pos_label, sampling
+    )
+    frame, background = frame.iloc[sampled].iloc[order], background.iloc[sampled].iloc[order]
+    sampling = sampling.take(order)
+    regression = CoxRegression(follow_up, sampling)
+    folds = _deal_folds(follow_up, sampling.groups, cv, random_state)
+
+    nodes = node_adjustments(model, frame, background, outcomes, max_parent_sets, sampling.weights)
     rows = (
         row
-        for own in node_adjustments(
-            model, frame.iloc[order], background.iloc[order], outcomes, max_parent_sets
-        )
-        for row in _node_rows(own.without_parents(outcomes), regression, folds, z)
+        for own in nodes
+        for row in _node_rows(own.without_parents(outcomes), regression, folds, quantile)
     )
     table = tabulate(rows, "node", _COLUMNS)
     return largest_first(table, table["effect"])
 
 
 def _read_follow_up(
-    time: pd.DataFrame, event: pd.DataFrame, strata: pd.DataFrame, pos_label: Any
+    time: pd.DataFrame,
+    event: pd.DataFrame,
+    strata: pd.DataFrame,
+    pos_label: Any,
+    sampling: Sampling,
 ) -> tuple[np.ndarray, FollowUp]:
     """Return the rows whose follow-up is known, in the order that the Cox kernel needs."""
     times, events = read_numbers(time)[0], read_events(event, pos_label)
@@ -144,55 +166,42 @@ def _read_follow_up(
     check_rows(len(known))
     order = known[np.lexsort([events[known], -times[known], *keys[:, known]])]
     stratum = np.cumsum(np.diff(keys[:, order], prepend=np.nan).any(axis=0))
-    return order, FollowUp(times[order], events[order] == 1, stratum, np.ones(len(order)))
+    weights = np.ones(len(order)) if sampling.weights is None else sampling.weights[order]
+    return order, FollowUp(times[order], events[order] == 1, stratum, weights / weights.mean())
 
 
-def _deal_folds(follow_up: FollowUp, cv: int | None, random_state: Any) -> np.ndarray | None:
-    """Give each row a fold, with events and strata spread evenly."""
+def _deal_folds(
+    follow_up: FollowUp, groups: np.ndarray | None, cv: int | None, random_state: Any
+) -> np.ndarray | None:
+    """Give each row a fold, with events and strata spread evenly, or with groups kept whole."""
     if cv is None:
         return None
     check_scalar(cv, "cv", Integral, min_val=2)
+    if groups is not None:
+        labels, numbers = np.unique(groups, return_inverse=True)
+        return check_random_state(random_state).permutation(len(labels))[numbers] % cv
     shuffled = check_random_state(random_state).permutation(len(follow_up.times))
     return np.argsort(np.lexsort([shuffled, follow_up.strata, follow_up.events])) % cv
 
 
 def _node_rows(
-    adjustments: Adjustments, regression: CoxRegression, folds: np.ndarray | None, z: float
+    adjustments: Adjustments, regression: CoxRegression, folds: np.ndarray | None, quantile: float
 ) -> Iterator[Row]:
-    node, parent_sets, always, _ = adjustments
-    if node.fault:
-        yield adjustments.describe(0, 0) | {"n_rows": 0, "failure": node.fault}
-        return
-    fits = [regression.fit(stack([node, *parents, *always])) for parents in parent_sets]
-    concordances: dict[int, Row] = {}
-    for term, (level, scale) in enumerate(zip(node.levels, node.scales, strict=True)):
-        effects = {
-            k: fit.coefficients[term] for k, fit in enumerate(fits) if fit.has_estimate(term)
-        }
-        kept = min(effects, key=lambda k: abs(effects[k]), default=0)
-        row = {"level": level, "scale": scale, "n_rows": fits[kept].n_rows}
-        row |= adjustments.describe(kept, len(effects))
-        if not effects:
-            yield row | {"failure": fits[kept].failure}
-            continue
-        if folds is not None and kept not in concordances:
-            design = stack([node, *parent_sets[kept], *always])
-            concordances[kept] = _cross_validate(regression, design, folds)
-        effect, error = effects[kept], fits[kept].standard_errors[term]
-        yield (
-            row
-            | concordances.get(kept, {})
-            | {
-                "effect": effect,
-                "standard_error": error,
-                "ci_low": effect - z * error,
-                "ci_high": effect + z * error,
-                "p_value": 2 * ndtr(-abs(effect) / error),
-                "bound_low": min(effects.values()),
-                "bound_high": max(effects.values()),
-                "failure": "",
-            }
+    def fit(number: int) -> Fit:
+        return regression.fit(adjustments.design(number), len(adjustments.node.columns))
+
+    def smallest(effects: dict[int, float]) -> int:
+        return min(effects, key=lambda number: abs(effects[number]))
+
+    @cache
+    def validate(number: int) -> Row:
+        return (
+            {} if folds is None else _cross_validate(regression, adjustments.design(number), folds)
         )
+
+    return node_rows(
+        adjustments, fit, smallest, lambda number, *_: validate(number), quantile, per_unit=False
+    )
 
 
 def _cross_validate(regression: CoxRegression, design: np.ndarray, folds: np.ndarray) -> Row:

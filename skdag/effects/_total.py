@@ -5,13 +5,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, stdtr, stdtrit
+from scipy.special import expit
 
-from skdag._columns import columns_of, read_column, read_columns
-from skdag.effects._adjustment import Adjustments, node_adjustments, read_model_frame
+from skdag._columns import columns_of, read_column
+from skdag.effects._adjustment import (
+    Adjustments,
+    node_adjustments,
+    read_background,
+    read_model_frame,
+)
 from skdag.effects._regressions import Fit, Regression, complete_rows, regression_for
-from skdag.effects._report import Row, largest_first, tabulate, upper_quantile
-from skdag.effects._variables import Predictor, read_outcome, stack
+from skdag.effects._report import Row, largest_first, node_rows, tabulate, upper_quantile
+from skdag.effects._sampling import read_sampling
+from skdag.effects._variables import Predictor, read_outcome
 
 _COLUMNS = (
     *("effect", "standard_error", "ci_low", "ci_high", "p_value", "fdr", "bound_low", "bound_high"),
@@ -25,6 +31,8 @@ def total_effects(
     outcome: Any,
     *,
     covariates: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
     pos_label: Any = None,
     confidence_level: float = 0.95,
     max_parent_sets: int = 1024,
@@ -33,7 +41,7 @@ def total_effects(
 
     The outcome is regressed on the node and the node's parents, which blocks confounding and
     leaves every path from the node open. Where some of a node's edges are unsettled, this is
-    repeated for each set of parents that makes no new v-structure or cycle (IDA).
+    repeated for each set of parents that they allow (IDA).
 
     Parameters
     ----------
@@ -44,7 +52,11 @@ def total_effects(
     outcome : column name or array-like of shape (n_rows,)
         Continuous or binary. If it is not a node, it is taken to cause no node.
     covariates : column names or table, default=None
-        Further columns to adjust for, of any kind. No node should cause them.
+        Columns of any kind to adjust for, besides ``model.covariates_``. No node should cause them.
+    sample_weight : column name or array-like of shape (n_rows,), default=None
+        Survey weights of any scale, or the counts of a frequency table of categories.
+    groups : column name or array-like of shape (n_rows,), default=None
+        The subject or cluster of each row. Only rows of different groups count as independent.
     pos_label : label, default=None
         The value of the outcome whose odds are modelled, against all others. By default the
         second of two sorted values, where a word like "control" or "no" sorts first.
@@ -92,20 +104,20 @@ def total_effects(
     """
     quantile = upper_quantile(confidence_level)
     frame = read_model_frame(model, X)
-    column, background = (
-        read_column(outcome, frame, "outcome"),
-        read_columns(covariates, frame, "covariates"),
-    )
-    outcomes, (values, pos_label) = columns_of(frame, column), read_outcome(column, pos_label)
+    column = read_column(outcome, frame, "outcome")
+    outcomes = columns_of(frame, column)
+    background = read_background(model, frame, covariates, outcomes)
+    variables = [column, background, frame[list(model.nodes_)]]
+    sampled, sampling = read_sampling(frame, sample_weight, groups, variables)
+    values, pos_label = read_outcome(column.iloc[sampled], pos_label)
     known, is_binary = ~np.isnan(values), pos_label is not None
-    regression = regression_for(values[known], is_binary)
+    frame, background = frame.iloc[sampled][known], background.iloc[sampled][known]
+    sampling = sampling.take(known)
+    regression = regression_for(values[known], is_binary, sampling)
 
+    nodes = node_adjustments(model, frame, background, outcomes, max_parent_sets, sampling.weights)
     rows = (
-        row
-        for own in node_adjustments(
-            model, frame[known], background[known], outcomes, max_parent_sets
-        )
-        for row in _node_rows(own, regression, outcomes, quantile, is_binary)
+        row for own in nodes for row in _node_rows(own, regression, outcomes, quantile, is_binary)
     )
     table = tabulate(rows, "node", [*_COLUMNS, "risk_difference"] if is_binary else _COLUMNS)
     if is_binary:
@@ -120,27 +132,20 @@ def _node_rows(
     quantile: float,
     is_binary: bool,
 ) -> Iterator[Row]:
-    node, parent_sets, always, _ = adjustments
-    if node.fault:
-        yield adjustments.describe(0, 0) | {"n_rows": 0, "failure": node.fault}
-        return
-    fits = [
-        _no_effect(node)
-        if any(parent.name in outcomes for parent in parents)
-        else regression.fit(stack([node, *parents, *always]))
-        for parents in parent_sets
-    ]
-    for term, (level, scale) in enumerate(zip(node.levels, node.scales, strict=True)):
-        usable = [fit for fit in fits if fit.has_estimate(term)]
-        row = {"level": level, "scale": scale, "n_rows": fits[0].n_rows}
-        row |= adjustments.describe(0, len(usable))
-        if not fits[0].has_estimate(term):
-            yield row | {"failure": fits[0].failure}
-            continue
-        if is_binary:
-            design = stack([node, *parent_sets[0], *always])
-            row["risk_difference"] = _risk_difference(fits[0], design, node, term)
-        yield row | _summarize(usable, term, scale, quantile) | {"failure": ""}
+    node = adjustments.node
+
+    def fit(number: int) -> Fit:
+        if any(parent.name in outcomes for parent in adjustments.parent_sets[number]):
+            return _no_effect(node)
+        return regression.fit(adjustments.design(number), len(node.columns))
+
+    def describe(number: int, fit: Fit, term: int) -> Row:
+        if not is_binary:
+            return {}
+        design, weights = adjustments.design(number), regression.sampling.weights
+        return {"risk_difference": _risk_difference(fit, design, weights, node, term)}
+
+    return node_rows(adjustments, fit, lambda effects: 0, describe, quantile, per_unit=True)
 
 
 def _no_effect(node: Predictor) -> Fit:
@@ -149,37 +154,18 @@ def _no_effect(node: Predictor) -> Fit:
     return Fit(zeros, zeros, len(complete_rows(node.columns)))
 
 
-def _summarize(fits: list[Fit], term: int, scale: float, quantile: float) -> Row:
-    """Combine the fits of a node's parent sets, of which the first is the graph's."""
-    effects = [fit.coefficients[term] / scale for fit in fits]
-    errors = [fit.standard_errors[term] / scale for fit in fits]
-    lows, highs, p_values = [], [], []
-    for effect, error, fit in zip(effects, errors, fits, strict=True):
-        margin = error * stdtrit(fit.degrees_of_freedom, quantile)
-        lows.append(effect - margin)
-        highs.append(effect + margin)
-        agrees = effect * effects[0] > 0  # or every interval that spans both holds zero
-        p_values.append(2 * stdtr(fit.degrees_of_freedom, -abs(effect) / error) if agrees else 1.0)
-    return {
-        "effect": effects[0],
-        "standard_error": errors[0],
-        "ci_low": min(lows),
-        "ci_high": max(highs),
-        "p_value": max(p_values),
-        "bound_low": min(effects),
-        "bound_high": max(effects),
-    }
-
-
-def _risk_difference(fit: Fit, design: np.ndarray, node: Predictor, term: int) -> float:
+def _risk_difference(
+    fit: Fit, design: np.ndarray, weights: np.ndarray | None, node: Predictor, term: int
+) -> float:
     """Average the slope of the probability, or its change from the first level to this one."""
     if fit.coefficients[term] == 0:
         return 0.0
-    design, width = design[:, complete_rows(design)], len(node.columns)
+    rows, width = complete_rows(design), len(node.columns)
+    design, weights = design[:, rows], None if weights is None else weights[rows]
     log_odds = fit.intercept + fit.coefficients @ design
     effect = fit.coefficients[term] / node.scales[term]
     if node.levels[term] is None:
-        return effect * np.mean(expit(log_odds) * expit(-log_odds))
+        return effect * np.average(expit(log_odds) * expit(-log_odds), weights=weights)
     at_first_level = np.nanmin(node.columns, axis=1)[:, None]
     log_odds += fit.coefficients[:width] @ (at_first_level - design[:width])
-    return np.mean(expit(log_odds + effect) - expit(log_odds))
+    return np.average(expit(log_odds + effect) - expit(log_odds), weights=weights)

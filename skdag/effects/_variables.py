@@ -31,19 +31,23 @@ class Outcome(NamedTuple):
     pos_label: Any = None
 
 
-def read_predictors(table: Table, is_categorical: np.ndarray) -> list[Predictor]:
-    """Return one predictor for each column of a table."""
+def read_predictors(
+    table: Table, is_categorical: np.ndarray, weights: np.ndarray | None = None
+) -> list[Predictor]:
+    """Return one predictor for each column of a table, standardised under the rows' weights."""
     faults = find_uninformative(table, is_categorical)
     nothing = np.empty((0, table.numbers.shape[1]))
     return [
         Predictor(name, nothing, np.empty(0), [], faults[column])
         if column in faults
-        else _read_predictor(table, column, is_categorical[column])
+        else _read_predictor(table, column, is_categorical[column], weights)
         for column, name in enumerate(table.names)
     ]
 
 
-def _read_predictor(table: Table, column: int, is_categorical: bool) -> Predictor:
+def _read_predictor(
+    table: Table, column: int, is_categorical: bool, weights: np.ndarray | None
+) -> Predictor:
     name, numbers = table.names[column], table.numbers[column]
     is_missing = np.isnan(numbers)
     columns, levels = numbers[None, :], [None]
@@ -51,10 +55,14 @@ def _read_predictor(table: Table, column: int, is_categorical: bool) -> Predicto
         levels = _labels(table, column)[1:]
         check_levels(name, len(levels) + 1, levels[0])
         columns = np.where(is_missing, np.nan, numbers == table.levels(column)[1:, None])
-    observed = columns[:, ~is_missing]
-    means = observed.mean(axis=1)
-    scales = _contrast_scales(means) if is_categorical else observed.std(axis=1)
-    return Predictor(name, (columns - means[:, None]) / scales[:, None], scales, levels)
+    weights = None if weights is None else weights[~is_missing]
+    means = np.average(columns[:, ~is_missing], axis=1, weights=weights)
+    centred = columns - means[:, None]
+    if is_categorical:
+        scales = _contrast_scales(means)
+    else:
+        scales = np.sqrt(np.average(centred[:, ~is_missing] ** 2, axis=1, weights=weights))
+    return Predictor(name, centred / scales[:, None], scales, levels)
 
 
 def _contrast_scales(shares: np.ndarray) -> np.ndarray:
