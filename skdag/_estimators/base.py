@@ -20,6 +20,7 @@ from skdag._input import TableEncoder, check_names, read_frame, track_columns
 from skdag._input.frames import check_separator
 from skdag._input.names import listing, warn
 from skdag._knowledge import Knowledge, Rules
+from skdag._missing import UnseenPairs
 from skdag._table import EncodedTable
 from skdag.independence import CITest, FisherZTest
 from skdag.neighborhood import NeighborhoodSelector, ScreeningSelector
@@ -81,8 +82,9 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         learner = self._learner(seed)
         encoder, table = self._encode(X)
         track_columns(self, X, reset=True)
+        UnseenPairs(table).report()
         with reporting_workers(self, X) as workers:
-            self._conclude(encoder, table, *learner.learn(table, seed, workers))
+            self._conclude(encoder, table, *learner.learn(table, seed, workers), seed)
         learner.check_convergence(self.chain_agreement_)
         return self
 

@@ -1,6 +1,5 @@
 """Edge frequencies over resamples of the rows."""
 
-from collections import deque
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -27,7 +26,7 @@ from skdag._estimators.progress import reporting_workers
 from skdag._estimators.resampling import Resampler, number_groups, rows_per_group
 from skdag._input import track_columns
 from skdag._input.limits import MIN_ROWS
-from skdag._missing import complete
+from skdag._missing import UnseenPairs, complete
 from skdag._parallel import Workers
 from skdag._table import EncodedTable
 from skdag.data import Dataset
@@ -122,12 +121,14 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
         track_columns(self, X, reset=True)
         numbers = number_groups(groups, len(table.values))
         seeds = np.random.default_rng(seed).integers(2**30, size=self.n_resamples).tolist()
+        unseen = UnseenPairs(table)
+        unseen.report()
 
         with reporting_workers(self, X) as workers:
-            (data,) = deque(complete(table, seed, workers), maxlen=1)
+            (data,) = complete(table, unseen.constraints, seed, workers, at_most=1)
             shared = table, learner, self._resampler(data, numbers)
             structures = workers.map("Resampling", _search_resample, seeds, *shared)
-            self._conclude(encoder, table, data, pool(structures, table.constraints))
+            self._conclude(encoder, table, data, pool(structures, table.constraints), seed)
         learner.check_convergence(self.chain_agreement_)
         return self
 
@@ -151,5 +152,6 @@ def _search_resample(
     resample, kept = table.take(resampler.draw(rng))
     while not resample.instruments:  # no node varies in these rows
         resample, kept = table.take(resampler.draw(rng))
-    _, structure = learner.learn(resample, seed, Workers(n_jobs=1))
+    # The mean over the resamples is one over their completions too.
+    _, structure = learner.learn(resample, seed, Workers(n_jobs=1), at_most=1)
     return renumber(structure, kept, len(table.instruments))

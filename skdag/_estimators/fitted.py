@@ -20,7 +20,8 @@ from skdag._findings.evidence import find_evidence
 from skdag._findings.instruments import diagnose, with_instruments
 from skdag._graph.sparse import from_arrows, parent_lists
 from skdag._input import TableEncoder, read_frame, track_columns
-from skdag._network import Network
+from skdag._missing import impute
+from skdag._network import Mixture
 from skdag._plot import PlotMixin
 from skdag._table import EncodedTable
 from skdag.data import Dataset
@@ -36,18 +37,24 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
     random_state: Seed
 
     def _conclude(
-        self, encoder: TableEncoder, table: EncodedTable, data: Dataset, structure: Structure
+        self,
+        encoder: TableEncoder,
+        table: EncodedTable,
+        data: Dataset,
+        structure: Structure,
+        seed: int,
     ) -> None:
-        """Set the fitted attributes from a structure and one completion of the table."""
+        """Set the fitted attributes from a structure. ``data`` is a completion to start from."""
         graph = with_instruments(data, structure.dag)
-        diagnosis = diagnose(data, table.missing, graph, merged_instruments(encoder))
+        imputations = impute(table, data, graph, seed)
+        diagnosis = diagnose(imputations, graph, merged_instruments(encoder))
         graph = graph + from_arrows(diagnosis.side_effects, data.n_variables)
         valid = diagnosis.arrows[diagnosis.valid]
-        evidence = find_evidence(data, table.missing, structure.dag, table.constraints, valid)
-        edges = describe_edges(data, table.missing, structure, graph, evidence)
+        evidence = find_evidence(imputations, structure.dag, table.constraints, valid)
+        edges = describe_edges(imputations, structure, graph, evidence)
         unsettled = edges[["source", "target"]].to_numpy()[~edges["directed"]]
 
-        self._encoder, self._network = encoder, Network(data, graph)
+        self._encoder, self._network = encoder, Mixture(imputations, graph)
         self._structure = renumber(structure, encoder.positions, len(encoder.nodes))
         self._unsettled = encoder.positions[unsettled]
         self.nodes_ = np.fromiter(encoder.nodes, dtype=object)

@@ -6,7 +6,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skdag._estimators.pooling import pool
 from skdag._input.names import warn
-from skdag._missing import complete, discount
+from skdag._missing import UnseenPairs, complete
 from skdag._parallel import Workers
 from skdag._posterior.chains import MIN_AGREEMENT
 from skdag._table import EncodedTable
@@ -24,22 +24,18 @@ class Learner(NamedTuple):
     search: Search
     alpha: float
 
-    def learn(self, table: EncodedTable, seed: int, workers: Workers) -> tuple[Dataset, Structure]:
-        """Search each completion of the table. Return the last one, and the pooled result."""
-        if not table.missing.any():
-            data = table.dataset(table.values)
-            return data, self._search(table, data, seed, workers)
-        structures = []
-        for number, data in enumerate(complete(table, seed, workers)):
-            structures.append(self._search(table, data, seed + number, workers))
-        return data, pool(structures, table.constraints)
-
-    def _search(self, table: EncodedTable, data: Dataset, seed: int, workers: Workers) -> Structure:
-        data = table.blur_ties(data, seed)
-        problem = Problem(
-            data, self.selector, self.ci_test, self.alpha, table.constraints, seed, workers
-        )
-        return discount(self.search.search(problem), table, data)
+    def learn(
+        self, table: EncodedTable, seed: int, workers: Workers, at_most: int | None = None
+    ) -> tuple[Dataset, Structure]:
+        """Search completions of the table. Return the last one, and the pooled result."""
+        unseen, structures = UnseenPairs(table), []
+        plug_ins = self.selector, self.ci_test, self.alpha
+        completions = complete(table, unseen.constraints, seed, workers, at_most)
+        for own_seed, data in enumerate(completions, seed):
+            blurred = table.blur_ties(data, own_seed)
+            problem = Problem(blurred, *plug_ins, unseen.constraints, own_seed, workers)
+            structures.append(self.search.search(problem))
+        return data, unseen.leave_open(pool(structures, unseen.constraints))
 
     def check_convergence(self, agreement: float) -> None:
         """Warn if the chains of a whole fit agree less than the search asks for."""

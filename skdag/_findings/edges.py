@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from skdag._findings.association import measure, other_parents
+from skdag._findings.imputations import Imputations
 from skdag._graph.sparse import lookup, parent_lists, to_arrows
 from skdag._models.gaussian import fit_gaussian
 from skdag.data import Dataset
@@ -12,8 +13,7 @@ from skdag.search import Structure
 
 
 def describe_edges(
-    data: Dataset,
-    missing: np.ndarray,
+    imputations: Imputations,
     structure: Structure,
     graph: csr_array,
     evidence: np.ndarray,
@@ -35,8 +35,8 @@ def describe_edges(
             "direction_probability": direction,
             "directed": (evidence != "form") & (direction >= structure.direction_cutoff),
             "evidence": evidence,
-            "effect": _effects(data, arrows, parents),
-            "p_value": measure(data, missing, arrows, other_parents(arrows, parents)).p_values,
+            "effect": np.mean([_effects(data, arrows, parents) for data in imputations], axis=0),
+            "p_value": measure(imputations, arrows, other_parents(arrows, parents)).p_values,
         }
     )
 

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from skdag._findings.association import measure, other_parents
+from skdag._findings.imputations import Imputations
 from skdag._graph.constraints import Constraints
 from skdag._graph.equivalence import apply_meek_rules, collider_arrows
 from skdag._graph.sparse import from_arrows, lookup, parent_lists, to_arrows
@@ -24,20 +25,19 @@ _LIKELY_COLLIDER, _PLAIN_COLLIDER = 3.0, 10.0
 
 
 def find_evidence(
-    data: Dataset,
-    missing: np.ndarray,
+    imputations: Imputations,
     dag: csr_array,
     constraints: Constraints,
     valid_instruments: np.ndarray,
 ) -> np.ndarray:
     """Label each of ``to_arrows(dag)``. ``valid_instruments`` has one (instrument, gene) a row."""
-    arrows = to_arrows(dag)
+    data, arrows = imputations.data, to_arrows(dag)
     sources, targets = arrows.T
     known = ~constraints.allows(targets, sources)
     instrumented = _instrumented(data, arrows, valid_instruments)
     in_collider = lookup(collider_arrows(dag), sources, targets)
     graph = from_arrows(np.vstack([arrows, valid_instruments]), data.n_variables)
-    doubtful = ~known & _open_to_selection(data, missing, graph, arrows, in_collider)
+    doubtful = ~known & _open_to_selection(imputations, graph, arrows, in_collider)
 
     seeds = (known | instrumented | in_collider) & ~doubtful
     implied = _implied(arrows, seeds, data.n_nodes)
@@ -67,24 +67,24 @@ def _implied(arrows: np.ndarray, seeds: np.ndarray, n_nodes: int) -> np.ndarray:
 
 
 def _open_to_selection(
-    data: Dataset,
-    missing: np.ndarray,
+    imputations: Imputations,
     graph: csr_array,
     arrows: np.ndarray,
     in_collider: np.ndarray,
 ) -> np.ndarray:
     """Tell for each arrow whether sampling by its binary source could have reversed it."""
+    data = imputations.data
     from_binary, into_binary = data.n_levels[arrows].T == 2
     at_instrument = (graph[data.n_nodes :].sum(axis=0) > 0)[arrows[:, 1]]
     checked = (from_binary & at_instrument) | ((from_binary | into_binary) & in_collider)
     log_odds = np.zeros(len(arrows))
-    log_odds[checked] = _collider_log_odds(data, missing, graph, arrows[checked])
+    log_odds[checked] = _collider_log_odds(imputations, graph, arrows[checked])
     from_collider = np.isin(arrows[:, 0], arrows[in_collider & (log_odds > _PLAIN_COLLIDER), 1])
     return from_binary & ~from_collider & (log_odds < _LIKELY_COLLIDER)
 
 
 def _collider_log_odds(
-    data: Dataset, missing: np.ndarray, graph: csr_array, arrows: np.ndarray
+    imputations: Imputations, graph: csr_array, arrows: np.ndarray
 ) -> np.ndarray:
     """Weigh a collider at each arrow's target against a chain through it, by linear models.
 
@@ -95,5 +95,5 @@ def _collider_log_odds(
     before = [parents[source] for source in arrows[:, 0]]
     others = other_parents(arrows, parents)
     after = [sorted({*own, *added}) for own, added in zip(before, others, strict=True)]
-    without, with_others = (measure(data, missing, arrows, given) for given in (before, after))
+    without, with_others = (measure(imputations, arrows, given) for given in (before, after))
     return without.n_rows * (with_others.gains - without.gains)

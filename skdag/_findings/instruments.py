@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from scipy.special import chdtri
 
 from skdag._findings.association import measure
+from skdag._findings.imputations import Imputations
 from skdag._graph.sparse import from_arrows, parent_lists, to_arrows
 from skdag._models.gaussian import whitener
 from skdag.data import Dataset
@@ -15,6 +16,7 @@ from skdag.data import Dataset
 MIN_F_STATISTIC = 10.0
 MAX_LINKAGE = 0.1  # squared correlation
 LEVEL = 0.01
+_SUSPICION = 0.5  # a completion can shrink a z statistic by half, so the screen is lenient
 
 
 @dataclass(frozen=True)
@@ -49,16 +51,27 @@ def with_instruments(data: Dataset, dag: csr_array) -> csr_array:
     return from_arrows(np.vstack([to_arrows(dag), instrument_arrows(data)]), data.n_variables)
 
 
-def diagnose(
-    data: Dataset, missing: np.ndarray, graph: csr_array, merged: Container[int]
-) -> Diagnosis:
+def with_suspected_side_effects(completion: Imputations, graph: csr_array) -> csr_array:
+    """Add the undeclared arrows from instruments that one completion makes worth testing.
+
+    Cells drawn without an arrow would hide it from the test.
+    """
+    data = completion.data
+    p_values, suspects = _test_exclusion(completion, parent_lists(graph), instrument_arrows(data))
+    arrows = np.column_stack([np.arange(data.n_nodes, data.n_variables), suspects])
+    return graph + from_arrows(arrows[p_values < _SUSPICION], data.n_variables)
+
+
+def diagnose(imputations: Imputations, graph: csr_array, merged: Container[int]) -> Diagnosis:
     """Check the instruments against a graph over all variables.
 
     Each of ``merged`` stands for several identical columns, so is in linkage with itself.
     """
+    data = imputations.data
     arrows = instrument_arrows(data)
-    first_stage = measure(data, missing, arrows, [()] * len(arrows))
-    p_values, suspects = _test_exclusion(data, missing, parent_lists(graph), arrows)
+    first_stage = measure(imputations, arrows, [()] * len(arrows))
+    p_values, suspects = _test_exclusion(imputations, parent_lists(graph), arrows)
+    suspects = np.where(p_values < LEVEL, suspects, -1)
     own = arrows[:, 0] - data.n_nodes
     linkages, partners = _find_linkage(data, arrows, merged)
     return Diagnosis(
@@ -67,23 +80,24 @@ def diagnose(
 
 
 def _test_exclusion(
-    data: Dataset, missing: np.ndarray, parents: Sequence[Sequence[int]], arrows: np.ndarray
+    imputations: Imputations, parents: Sequence[Sequence[int]], arrows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Test that each instrument is independent of every other node given that node's parents."""
+    data, missing = imputations.data, imputations.table.missing
     n_instruments = data.n_variables - data.n_nodes
     smallest, suspects = np.ones(n_instruments), np.full(n_instruments, -1)
     # Among nodes of one width, the largest statistic has the smallest p-value.
     for width in np.unique(data.widths[: data.n_nodes]) if n_instruments else ():
         nodes = np.flatnonzero(data.widths[: data.n_nodes] == width)
         pairs = _strongest_associations(data, missing, parents, nodes)
-        p_values = measure(data, missing, pairs, [parents[node] for node in pairs[:, 1]]).p_values
+        p_values = measure(imputations, pairs, [parents[node] for node in pairs[:, 1]]).p_values
         rows = pairs[:, 0] - data.n_nodes
         better = p_values < smallest[rows]
         smallest[rows[better]], suspects[rows[better]] = p_values[better], pairs[better, 1]
     n_tests = data.n_nodes - np.bincount(arrows[:, 0] - data.n_nodes, minlength=n_instruments)
     # Sidak's correction: the residuals of different nodes are independent.
     corrected = -np.expm1(np.maximum(n_tests, 1) * np.log1p(-np.minimum(smallest, 1 - 1e-16)))
-    return corrected, np.where(corrected < LEVEL, suspects, -1)
+    return corrected, suspects
 
 
 def _strongest_associations(

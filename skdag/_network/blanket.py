@@ -5,11 +5,12 @@ evaluated at each level of a discrete variable, and on a grid for a continuous o
 """
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from skdag._network.distributions import Discrete, Student, draw_index
+from skdag._network.distributions import Discrete, Distribution, Normal, Student, draw_index
 from skdag._network.nodes import NodeModel, gather_inputs
 
 # In standard deviations. At this spacing a sum over a normal density is its integral to 8 digits.
@@ -45,6 +46,8 @@ class Blanket:
         """Draw each cell."""
         if not self.children:
             return self.prior.draw(rng)
+        if isinstance(self.prior, Normal) and not any(child.is_discrete for child in self.children):
+            return self._normal_approximation(self.prior).draw(rng)  # which is then exact
         candidates, _ = self._candidates(rng.uniform(-0.5, 0.5, self.n_cells))
         chosen = draw_index(self._log_joint(candidates).T, rng)
         return candidates[chosen, np.arange(self.n_cells)]
@@ -67,16 +70,19 @@ class Blanket:
         """Return the values to try, of shape (n_candidates, n_cells), and their spacing."""
         if isinstance(self.prior, Discrete):
             return np.tile(self.prior.support[:, None], self.n_cells), np.ones(self.n_cells)
-        # Centre the grid by the normal approximation to the continuous children.
-        precision, pull = self.prior.scale**-2, np.zeros(self.n_cells)
+        centre, spacing = self._normal_approximation(self.prior)
+        return centre + spacing * (_GRID[:, None] + offsets), spacing
+
+    def _normal_approximation(self, prior: Normal | Student) -> Normal:
+        """Combine a continuous variable's own model with those of its continuous children."""
+        precision, pull = prior.scale**-2, np.zeros(self.n_cells)
         for child in self.children:
-            predicted = child.predict(self.prior.mean + np.array([[0.0], [1.0]]))
-            if isinstance(predicted, Student):
+            if not child.is_discrete:
+                predicted = cast(Normal, child.predict(prior.mean + np.array([[0.0], [1.0]])))
                 slope = (predicted.mean[1] - predicted.mean[0]) / predicted.scale[0]
                 precision[child.cells] += slope**2
                 pull[child.cells] += slope * (child.values - predicted.mean[0]) / predicted.scale[0]
-        spacing = precision**-0.5
-        return self.prior.mean + pull / precision + spacing * (_GRID[:, None] + offsets), spacing
+        return Normal(prior.mean + pull / precision, precision**-0.5)
 
     def _log_joint(self, candidates: np.ndarray) -> np.ndarray:
         total = self.prior.log_density(candidates)
@@ -98,11 +104,12 @@ class _Child:
         counted: np.ndarray,
     ) -> None:
         self.model, self.slot = model, model.given.index(parent)
+        self.is_discrete = model.is_discrete
         self.cells = np.flatnonzero(counted)
         self.inputs = gather_inputs(model, table, rows[self.cells])
         self.values = table[child, rows[self.cells]]
 
-    def predict(self, candidates: np.ndarray) -> Student | Discrete:
+    def predict(self, candidates: np.ndarray) -> Distribution:
         """Predict the child for each candidate value of the parent."""
         inputs = np.repeat(self.inputs[None], len(candidates), axis=0)
         inputs[..., self.slot] = candidates[:, self.cells]

@@ -5,14 +5,16 @@ additive model does. ``log_gain`` is the log Bayes factor of the correction, at 
 prior strengths.
 """
 
+from copy import copy
 from itertools import combinations_with_replacement
+from typing import Self
 
 import numpy as np
 from scipy.special import gammaln
 
 from skdag._kernels.cells import MAX_SLOPES, SLOPE_ROWS, TABLE_ROWS, VARIANCE_ROWS
-from skdag._network.distributions import Discrete, Student
-from skdag._network.nodes import LinearNode, LogitNode
+from skdag._network.distributions import Discrete, Normal, Student
+from skdag._network.nodes import LinearNode, LogitNode, draw_log_shares
 from skdag.data import Dataset
 
 # The prior strengths that the search scores by.
@@ -35,6 +37,8 @@ class _Cells:
 class TableNode(_Cells):
     """A probability table for a categorical node whose parents are all categorical."""
 
+    is_discrete = True
+
     def __init__(self, data: Dataset, node: int, additive: LogitNode) -> None:
         super().__init__(data, additive.given)
         sizes, n_levels = data.n_levels[self.given], data.n_levels[node]
@@ -46,8 +50,13 @@ class TableNode(_Cells):
         prior = _TABLE_ROWS[:, None, None] * np.exp(log_expected)
         evidence = (_log_beta(prior + counts) - _log_beta(prior)).sum(axis=1)
         self.log_gain = evidence.max() - (counts * log_expected).sum()
-        posterior = prior[evidence.argmax()] + counts
-        self.log_table = np.log(posterior / posterior.sum(axis=1, keepdims=True))
+        self.posterior = prior[evidence.argmax()] + counts
+        self.log_table = np.log(self.posterior / self.posterior.sum(axis=1, keepdims=True))
+
+    def draw(self, data: Dataset, rng: np.random.Generator) -> Self:
+        drawn = copy(self)
+        drawn.log_table = draw_log_shares(self.posterior, rng)
+        return drawn
 
     def predict(self, inputs: np.ndarray) -> Discrete:
         return Discrete(self.support, self.log_table[self.cells(inputs)])
@@ -56,13 +65,15 @@ class TableNode(_Cells):
 class CellRegressionNode(_Cells):
     """An intercept, slopes and a variance in each cell, for a linear model's residuals."""
 
+    is_discrete = False
+
     def __init__(self, data: Dataset, node: int, additive: LinearNode) -> None:
         super().__init__(data, additive.given)
-        self.additive = additive
+        self.node, self.additive = node, additive
         continuous = np.flatnonzero(self.strides == 0)
         self.sloped = continuous if len(continuous) <= MAX_SLOPES else continuous[:0]
         inputs = _inputs(data, self.given)
-        residuals = data.column(node) - additive.design(inputs) @ additive.coefficients
+        residuals = data.column(node) - additive.predict(inputs).mean
         self.unit = np.sqrt(additive.variance)
         columns = np.vstack([self._regressors(inputs).T, residuals / self.unit])
         cells, last = self.cells(inputs), len(columns) - 1
@@ -87,17 +98,27 @@ class CellRegressionNode(_Cells):
         self.log_gain = evidence[best] + (data.n_rows * np.log(2) + sums[:, last, last].sum()) / 2
         self.whiteners, self.df = np.linalg.inv(factors[best]), df[best]
 
-    def predict(self, inputs: np.ndarray) -> Student:
+    def draw(self, data: Dataset, rng: np.random.Generator) -> Self:
+        """Draw the additive model, and then each cell's correction to it."""
+        drawn = type(self)(data, self.node, self.additive.draw(data, rng))
+        whiteners = drawn.whiteners
+        # The last row is the residual in units of its spread: Bartlett's decomposition draws it.
+        row = rng.normal(size=whiteners.shape[:2])
+        row[:, -1] = np.sqrt(rng.chisquare(drawn.df))
+        whiteners[:, -1] = np.einsum("ci,cij->cj", row, whiteners)
+        return drawn
+
+    def predict(self, inputs: np.ndarray) -> Normal | Student:
         additive, cells = self.additive.predict(inputs), self.cells(inputs)
         whiteners = self.whiteners[cells]
         whitened = np.einsum("...ij,...j->...i", whiteners[..., :-1], self._regressors(inputs))
         spread = 1 / whiteners[..., -1, -1]
+        mean = additive.mean - self.unit * spread * whitened[..., -1]
+        if self.additive.is_drawn:
+            return Normal(mean, self.unit * spread)
         leverage = np.square(whitened[..., :-1]).sum(axis=-1)
-        return Student(
-            additive.mean - self.unit * spread * whitened[..., -1],
-            additive.scale * spread * np.sqrt((1 + leverage) / self.df[cells]),
-            self.df[cells],
-        )
+        scale = additive.scale * spread * np.sqrt((1 + leverage) / self.df[cells])
+        return Student(mean, scale, self.df[cells])
 
     def _regressors(self, inputs: np.ndarray) -> np.ndarray:
         return np.concatenate([np.ones_like(inputs[..., :1]), inputs[..., self.sloped]], axis=-1)

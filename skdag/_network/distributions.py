@@ -6,6 +6,20 @@ import numpy as np
 from scipy.special import betaln
 
 
+class Normal(NamedTuple):
+    """Normal distributions."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+
+    def log_density(self, values: np.ndarray) -> np.ndarray:
+        squares = np.square((values - self.mean) / self.scale)
+        return -(squares + np.log(2 * np.pi)) / 2 - np.log(self.scale)
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        return self.mean + self.scale * rng.normal(size=self.mean.shape)
+
+
 class Student(NamedTuple):
     """Student's t distributions."""
 
@@ -35,6 +49,9 @@ class Discrete(NamedTuple):
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         return self.support[draw_index(self.log_probabilities, rng)]
+
+
+Distribution = Normal | Student | Discrete
 
 
 def draw_index(log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from skdag._graph.sparse import parent_lists, topological_order
 from skdag._network.blanket import Blanket
 from skdag._network.choice import fit_node
-from skdag._network.distributions import Discrete, Student
+from skdag._network.distributions import Distribution
 from skdag._network.nodes import gather_inputs
 from skdag.data import Dataset
 
@@ -29,6 +29,10 @@ class Network:
         self.n_nodes = data.n_nodes
         self.means = np.where(data.n_levels > 0, 0.0, data.means)
         self.scales = np.where(data.n_levels > 0, 1.0, data.scales)
+
+    def draw_parameters(self, data: Dataset, rng: np.random.Generator) -> None:
+        """Replace each model by one draw from its posterior given ``data``, its training rows."""
+        self.models = [model.draw(data, rng) for model in self.models]
 
     def log_densities(self, values: np.ndarray) -> np.ndarray:
         """Return the log density of each row's observed nodes, given its instruments.
@@ -78,7 +82,7 @@ class Network:
     def _standardize(self, values: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(((values - self.means) / self.scales).T)
 
-    def _predict(self, variable: int, table: np.ndarray, rows: np.ndarray) -> Student | Discrete:
+    def _predict(self, variable: int, table: np.ndarray, rows: np.ndarray) -> Distribution:
         model = self.models[variable]
         return model.predict(gather_inputs(model, table, rows))
 

@@ -1,0 +1,90 @@
+"""Data augmentation (Tanner and Wong, 1987) over the graph, its parameters and the missing cells.
+
+Each is drawn given the other two. The completed tables are then draws from the posterior of the
+missing cells, and the mean of their posteriors over graphs is the posterior given the observed
+cells alone. Cells drawn from a graph agree with it, so one completion overstates every edge that
+it was drawn with. The mean does not, if the chain runs long enough for doubtful edges to come
+and go. The best graph of a quick search stands in for a draw of the graph.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from skdag._findings.imputations import Imputations
+from skdag._findings.instruments import with_instruments, with_suspected_side_effects
+from skdag._graph.constraints import Constraints
+from skdag._missing.first_fill import first_fill
+from skdag._missing.schedule import Schedule
+from skdag._network import Network
+from skdag._parallel import Workers
+from skdag._table import EncodedTable
+from skdag.data import Dataset
+from skdag.independence import FisherZTest
+from skdag.neighborhood import ScreeningSelector
+from skdag.search import Problem
+from skdag.search._order import quick_dag
+
+
+def complete(
+    table: EncodedTable,
+    constraints: Constraints,
+    seed: int,
+    workers: Workers,
+    at_most: int | None = None,
+) -> Iterator[Dataset]:
+    """Yield completed tables to search, each drawn with a graph of its own."""
+    if not table.missing.any():
+        yield table.dataset(table.values)
+        return
+    searched = Schedule(table.missing).searched_rounds[:at_most]
+    rng = np.random.default_rng(seed)
+    chain = _Chain(table, first_fill(table, rng), rng)
+    rounds, silent = range(searched[-1] + 1), Workers(workers.n_jobs)
+    for step in workers.track("Filling missing cells", rounds, len(rounds)):
+        # The default plug-ins are quick, and keep the filling the same whatever is being tuned.
+        plug_ins = ScreeningSelector(), FisherZTest(), 0.05
+        dag = quick_dag(Problem(chain.data, *plug_ins, constraints, seed + step, silent))
+        graph = with_instruments(chain.data, dag)
+        chain.sweep(graph)
+        if step in searched:
+            chain.sweep(graph)  # for cells of one row that depend on each other
+            yield chain.data
+
+
+def impute(table: EncodedTable, data: Dataset, graph: csr_array, seed: int) -> Imputations:
+    """Continue from the completion ``data`` with one graph, for inference about that graph."""
+    if not table.missing.any():
+        return Imputations(table, data)
+    schedule = Schedule(table.missing)
+    if schedule.n_imputations == 1:
+        return Imputations(table, data)
+    graph = with_suspected_side_effects(Imputations(table, data), graph)
+    columns = np.array([data.column(variable) for variable in range(data.n_variables)]).T
+    filled = np.where(data.n_levels > 0, columns, columns * data.scales + data.means)
+    chain = _Chain(
+        table, np.where(table.missing, filled, table.values), np.random.default_rng(seed)
+    )
+    fills = []
+    for _ in range(1 + schedule.n_imputations):
+        for _ in range(schedule.n_sweeps):
+            chain.sweep(graph)
+        fills.append(chain.values[table.missing])
+    # The first still remembers another graph, and the last is at hand.
+    return Imputations(table, chain.data, fills[1:-1])
+
+
+class _Chain:
+    """The present completion of a table."""
+
+    def __init__(self, table: EncodedTable, values: np.ndarray, rng: np.random.Generator) -> None:
+        self.table, self.rng = table, rng
+        self.values, self.data = values, table.dataset(values)
+
+    def sweep(self, graph: csr_array) -> None:
+        """Draw the parameters of the node models, and then each missing cell."""
+        network = Network(self.data, graph)
+        network.draw_parameters(self.data, self.rng)
+        self.values = network.redraw(self.values, self.table.missing, self.rng)
+        self.data = self.table.dataset(self.values)

@@ -1,0 +1,54 @@
+"""How long data augmentation runs, and how many of its completions are used.
+
+All follows from the share of its information that an edge loses. The two columns with most holes
+stand for the worst edge.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import ndtr
+
+_NOISE = 0.05  # the variance that imputation may add to an estimate, as a share of its own
+_MEMORY = 0.1  # the correlation left between successive imputations
+# Limits on the cost.
+_MAX_SEARCHES, _MAX_SWEEPS, _MAX_SPACING = 5, 12, 40
+_MIN_SPACING, _CELLS_PER_SEARCH = 3, 1e7
+
+
+class Schedule:
+    """The plan for a table with these missing cells.
+
+    Attributes
+    ----------
+    searched_rounds : range
+        The rounds whose completions are searched. As many rounds as lie between two of them are
+        first run to forget the start.
+    n_imputations : int
+        The completions drawn with the final graph. ``m`` of them add ``lost / m`` to a variance.
+    n_sweeps : int
+        The sweeps between those. Each multiplies the memory of the last by ``lost``.
+    """
+
+    def __init__(self, missing: np.ndarray) -> None:
+        lost = 1 - float(np.prod(1 - np.sort(missing.mean(axis=0))[-2:]))
+        self.n_imputations = math.ceil(lost / _NOISE)
+        self.n_sweeps = min(math.ceil(math.log(_MEMORY, lost)), _MAX_SWEEPS)
+        # A search costs far more than an imputation, so may leave twice the noise.
+        n_searches = min(math.ceil(lost / (2 * _NOISE)), _MAX_SEARCHES)
+        affordable = max(_CELLS_PER_SEARCH // missing.size, _MIN_SPACING)
+        spacing = int(min(_rounds_to_switch(lost, *missing.shape), affordable))
+        first = 2 * spacing - 1 if self.n_imputations > 1 else 0
+        self.searched_rounds = range(first, first + (n_searches - 1) * spacing + 1, spacing)
+
+
+def _rounds_to_switch(lost: float, n_rows: int, n_variables: int) -> float:
+    """Return the rounds that an edge of probability one half takes to enter the graph.
+
+    Its z statistic on the observed cells is at the threshold of BIC with one edge a node. On a
+    table completed without the edge, the statistic has ``sqrt(1 - lost)`` times that mean, and
+    variance ``lost``.
+    """
+    threshold = math.sqrt(math.log(n_rows) + 2 * math.log1p(n_variables / 2))
+    chance = ndtr(-threshold * (1 - math.sqrt(1 - lost)) / math.sqrt(lost))
+    return min(1 / chance, _MAX_SPACING)

@@ -1,0 +1,34 @@
+"""The predictive distribution given a table with holes: the mean of its completions' networks."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import logsumexp
+
+from skdag._network.network import Network
+from skdag.data import Dataset
+
+
+class Mixture:
+    """Equally likely networks with one graph. The methods are those of :class:`Network`."""
+
+    def __init__(self, completions: Iterable[Dataset], graph: csr_array) -> None:
+        self.networks = [Network(data, graph) for data in completions]
+        self.n_nodes = self.networks[0].n_nodes
+
+    def log_densities(self, values: np.ndarray) -> np.ndarray:
+        """Return the log density of each row's observed nodes, given its instruments."""
+        each = [network.log_densities(values) for network in self.networks]
+        return logsumexp(each, axis=0) - np.log(len(each))
+
+    def sample(
+        self, n_rows: int, fixed: Mapping[int, float], rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw rows in which some variables are held at fixed values."""
+        chosen = rng.integers(len(self.networks), size=n_rows)
+        values = np.empty((n_rows, len(self.networks[0].models)))
+        for number in np.unique(chosen):
+            rows = chosen == number
+            values[rows] = self.networks[number].sample(rows.sum(), fixed, rng)
+        return values
