@@ -35,7 +35,7 @@ class Learner(NamedTuple):
             blurred = table.blur_ties(data, own_seed)
             problem = Problem(blurred, *plug_ins, unseen.constraints, own_seed, workers)
             structures.append(self.search.search(problem))
-        return data, unseen.leave_open(pool(structures, unseen.constraints))
+        return data, unseen.leave_open(pool(structures, unseen.constraints), data)
 
     def check_convergence(self, agreement: float) -> None:
         """Warn if the chains of a whole fit agree less than the search asks for."""

@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from skdag._findings.imputations import Imputations
 from skdag._findings.instruments import with_instruments, with_suspected_side_effects
 from skdag._graph.constraints import Constraints
+from skdag._missing.bridges import Bridges
 from skdag._missing.first_fill import first_fill
 from skdag._missing.schedule import Schedule
 from skdag._network import Network
@@ -41,12 +42,13 @@ def complete(
     searched = Schedule(table.missing).searched_rounds[:at_most]
     rng = np.random.default_rng(seed)
     chain = _Chain(table, first_fill(table, rng), rng)
+    bridges = Bridges(table.missing[:, : chain.data.n_nodes])
     rounds, silent = range(searched[-1] + 1), Workers(workers.n_jobs)
     for step in workers.track("Filling missing cells", rounds, len(rounds)):
         # The default plug-ins are quick, and keep the filling the same whatever is being tuned.
         plug_ins = ScreeningSelector(), FisherZTest(), 0.05
         dag = quick_dag(Problem(chain.data, *plug_ins, constraints, seed + step, silent))
-        graph = with_instruments(chain.data, dag)
+        graph = bridges.extend(chain.data, with_instruments(chain.data, dag))
         chain.sweep(graph)
         if step in searched:
             chain.sweep(graph)  # for cells of one row that depend on each other

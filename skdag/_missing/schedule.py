@@ -7,6 +7,7 @@ stand for the worst edge.
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 _NOISE = 0.05  # the variance that imputation may add to an estimate, as a share of its own
@@ -42,13 +43,17 @@ class Schedule:
         self.searched_rounds = range(first, first + (n_searches - 1) * spacing + 1, spacing)
 
 
+def edge_threshold(n_rows: ArrayLike, n_nodes: int, n_parameters: ArrayLike = 1) -> np.ndarray:
+    """Return the chi-square that gives an edge even odds, by BIC with about one edge a node."""
+    return np.multiply(n_parameters, np.log(n_rows)) + 2 * math.log1p(n_nodes / 2)
+
+
 def _rounds_to_switch(lost: float, n_rows: int, n_variables: int) -> float:
     """Return the rounds that an edge of probability one half takes to enter the graph.
 
-    Its z statistic on the observed cells is at the threshold of BIC with one edge a node. On a
-    table completed without the edge, the statistic has ``sqrt(1 - lost)`` times that mean, and
-    variance ``lost``.
+    Its z statistic on the observed cells is at the threshold. On a table completed without the
+    edge, the statistic has ``sqrt(1 - lost)`` times that mean, and variance ``lost``.
     """
-    threshold = math.sqrt(math.log(n_rows) + 2 * math.log1p(n_variables / 2))
+    threshold = math.sqrt(edge_threshold(n_rows, n_variables))
     chance = ndtr(-threshold * (1 - math.sqrt(1 - lost)) / math.sqrt(lost))
     return min(1 / chance, _MAX_SPACING)
