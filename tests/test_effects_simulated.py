@@ -68,6 +68,20 @@ def test_cox_intervals_cover_at_their_nominal_rate():
     assert np.mean(covers, axis=0) == pytest.approx(0.95, abs=0.04)
 
 
+@pytest.mark.parametrize("driver", ["b", "y"])
+def test_intervals_cover_whatever_makes_cells_go_missing(driver):
+    rng, rows = np.random.default_rng(0), []
+    for _ in range(100):
+        X = pd.DataFrame(rng.normal(size=(1500, 3)).cumsum(axis=1), columns=["a", "b", "y"])
+        if not rows:
+            model = MixedDAG(knowledge=Knowledge(roots=["a"])).fit(X[["a", "b"]])
+        X["b"] = X["b"].mask(0.7 * X[driver] - 0.5 > rng.logistic(size=1500))
+        rows.append(total_effects(model, X, "y").loc["b"])
+    effects = pd.DataFrame(rows)
+    assert ((effects["ci_low"] < 1) & (effects["ci_high"] > 1)).mean() > 0.9
+    assert (effects["ci_high"] - effects["ci_low"]).median() < 0.3
+
+
 def test_sampling_under_an_intervention_agrees():
     X, model, truth = fitted_study(0, n_samples=5000, n_nodes=8, share=1)
     outcome = truth.ne(0).sum().idxmax()

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
+from scipy.stats import rankdata
 
 from skdag._kernels.cox import CoxWork, FollowUp, concordance, fit_cox
 from skdag._kernels.least_squares import fit_least_squares
@@ -94,6 +95,10 @@ class Regression(ABC):
         return complete_rows(design)
 
     @abstractmethod
+    def outcome_columns(self) -> list[np.ndarray]:
+        """Return columns that describe the outcome, for use as predictors."""
+
+    @abstractmethod
     def _fit(self, design: np.ndarray, rows: np.ndarray) -> Fit: ...
 
     @abstractmethod
@@ -112,6 +117,9 @@ class LinearRegression(Regression):
         observed = outcome[~np.isnan(outcome)]
         self._scale = observed.std()
         self._outcome = outcome / self._scale
+
+    def outcome_columns(self) -> list[np.ndarray]:
+        return [self._outcome]
 
     def _usable_rows(self, design: np.ndarray) -> np.ndarray:
         return complete_rows(np.concatenate([design, [self._outcome]]))
@@ -147,6 +155,9 @@ class LogisticRegression(Regression):
         super().__init__(sampling)
         self._codes = outcome.astype(np.int32)
 
+    def outcome_columns(self) -> list[np.ndarray]:
+        return [self._codes]
+
     def _fit(self, design: np.ndarray, rows: np.ndarray) -> Fit:
         size, n_rows = design.shape
         codes, work = self._codes[rows], LogitWork.allocate(size, 2, size + 1)
@@ -173,6 +184,10 @@ class CoxRegression(Regression):
     def __init__(self, follow_up: FollowUp, sampling: Sampling) -> None:
         super().__init__(sampling)
         self._follow_up = follow_up
+
+    def outcome_columns(self) -> list[np.ndarray]:
+        times, events = self._follow_up[:2]
+        return [events, times, rankdata(times)]
 
     def _fit(self, design: np.ndarray, rows: np.ndarray) -> Fit:
         work = CoxWork.allocate(len(design))

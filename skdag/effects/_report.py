@@ -31,7 +31,7 @@ def upper_quantile(confidence_level: float) -> float:
 
 def node_rows(
     adjustments: Adjustments,
-    fit: Callable[[int], Fit],
+    fit: Callable[[int], list[Fit]],
     choose: Callable[[dict[int, float]], int],
     describe: Callable[[int, Fit, int], Row],
     quantile: float,
@@ -39,14 +39,15 @@ def node_rows(
 ) -> Iterator[Row]:
     """Yield a row for each of a node's columns, with an interval that spans its parent sets.
 
-    ``fit`` runs the regression with one set. ``choose`` picks the set to report, from the effect
-    under each, and ``describe(set, fit, column)`` adds what is particular to the outcome.
+    ``fit`` gives the fits with one set, the one to report first. ``choose`` picks a set from the
+    effect under each, and ``describe(set, fit, column)`` adds what is particular to the outcome.
     """
     node = adjustments.node
     if node.fault:
         yield adjustments.describe(0, 0) | {"n_rows": 0, "failure": node.fault}
         return
-    fits = [fit(number) for number in range(len(adjustments.parent_sets))]
+    variants = [fit(number) for number in range(len(adjustments.parent_sets))]
+    fits = [own[0] for own in variants]
     for term, (level, scale) in enumerate(zip(node.levels, node.scales, strict=True)):
         effects = {
             k: own.coefficients[term] for k, own in enumerate(fits) if own.has_estimate(term)
@@ -57,30 +58,32 @@ def node_rows(
         if kept not in effects:
             yield row | {"failure": fits[kept].failure}
             continue
-        usable = [fits[kept], *(fits[k] for k in effects if k != kept)]
-        row |= _span(usable, term, scale if per_unit else 1.0, quantile)
+        usable = [own for k in effects for own in variants[k] if own.has_estimate(term)]
+        unit = scale if per_unit else 1.0
+        row |= _span(fits[kept], usable, term, unit, quantile)
+        row["bound_low"], row["bound_high"] = (
+            min(effects.values()) / unit,
+            max(effects.values()) / unit,
+        )
         yield row | describe(kept, fits[kept], term) | {"failure": ""}
 
 
-def _span(fits: list[Fit], term: int, unit: float, quantile: float) -> Row:
-    """Report the first fit's estimate, with an interval and a p-value that hold for all fits."""
-    effects = [fit.coefficients[term] / unit for fit in fits]
-    errors = [fit.standard_errors[term] / unit for fit in fits]
+def _span(reported: Fit, fits: list[Fit], term: int, unit: float, quantile: float) -> Row:
+    """Return one fit's estimate, with an interval and a p-value that hold for all fits."""
     lows, highs, p_values = [], [], []
-    for effect, error, fit in zip(effects, errors, fits, strict=True):
+    for fit in fits:
+        effect, error = fit.coefficients[term], fit.standard_errors[term]
         margin = error * stdtrit(fit.degrees(term), quantile)
         lows.append(effect - margin)
         highs.append(effect + margin)
-        agrees = effect * effects[0] > 0  # or every interval that spans both holds zero
+        agrees = effect * reported.coefficients[term] > 0  # or an interval over both holds zero
         p_values.append(2 * stdtr(fit.degrees(term), -abs(effect) / error) if agrees else 1.0)
     return {
-        "effect": effects[0],
-        "standard_error": errors[0],
-        "ci_low": min(lows),
-        "ci_high": max(highs),
+        "effect": reported.coefficients[term] / unit,
+        "standard_error": reported.standard_errors[term] / unit,
+        "ci_low": min(lows) / unit,
+        "ci_high": max(highs) / unit,
         "p_value": max(p_values),
-        "bound_low": min(effects),
-        "bound_high": max(effects),
     }
 
 

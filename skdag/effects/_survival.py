@@ -19,6 +19,7 @@ from skdag.effects._adjustment import (
     read_background,
     read_model_frame,
 )
+from skdag.effects._incomplete import fit_incomplete
 from skdag.effects._regressions import CoxRegression, Fit, complete_rows
 from skdag.effects._report import Row, largest_first, node_rows, tabulate, upper_quantile
 from skdag.effects._sampling import Sampling, read_sampling
@@ -187,8 +188,8 @@ def _deal_folds(
 def _node_rows(
     adjustments: Adjustments, regression: CoxRegression, folds: np.ndarray | None, quantile: float
 ) -> Iterator[Row]:
-    def fit(number: int) -> Fit:
-        return regression.fit(adjustments.design(number), len(adjustments.node.columns))
+    def fit(number: int) -> list[Fit]:
+        return fit_incomplete(regression, adjustments.design(number), len(adjustments.node.columns))
 
     def smallest(effects: dict[int, float]) -> int:
         return min(effects, key=lambda number: abs(effects[number]))

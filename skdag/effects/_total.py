@@ -14,6 +14,7 @@ from skdag.effects._adjustment import (
     read_background,
     read_model_frame,
 )
+from skdag.effects._incomplete import fit_incomplete
 from skdag.effects._regressions import Fit, Regression, complete_rows, regression_for
 from skdag.effects._report import Row, largest_first, node_rows, tabulate, upper_quantile
 from skdag.effects._sampling import read_sampling
@@ -134,10 +135,10 @@ def _node_rows(
 ) -> Iterator[Row]:
     node = adjustments.node
 
-    def fit(number: int) -> Fit:
+    def fit(number: int) -> list[Fit]:
         if any(parent.name in outcomes for parent in adjustments.parent_sets[number]):
-            return _no_effect(node)
-        return regression.fit(adjustments.design(number), len(node.columns))
+            return [_no_effect(node)]
+        return fit_incomplete(regression, adjustments.design(number), len(node.columns))
 
     def describe(number: int, fit: Fit, term: int) -> Row:
         if not is_binary:
