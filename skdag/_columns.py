@@ -8,6 +8,8 @@ import pandas as pd
 from pandas.api.types import is_hashable, is_list_like
 
 from skdag._input import check_names, kinds, read_frame
+from skdag._input.frames import read_series
+from skdag._input.missing_codes import MissingCodes, warn_of_codes
 from skdag._input.names import listing, warn
 from skdag._input.table import Table, read_like, read_table
 
@@ -41,6 +43,8 @@ def read_columns(given: Any, frame: pd.DataFrame, source: str) -> pd.DataFrame:
         given = given.to_frame(source if given.name is None else given.name)
     if is_labelled:
         return align_rows(read_frame(given), frame, source)
+    if isinstance(given := read_series(given), pd.Series):
+        given = given.to_frame(source)
     columns = read_frame(given) if np.ndim(given) == 2 else pd.DataFrame({source: list(given)})
     return _match_by_position(columns, frame, source)
 
@@ -84,6 +88,8 @@ def align_rows(other: pd.DataFrame, frame: pd.DataFrame, source: str) -> pd.Data
     if not is_found.any() and (_is_unlabelled(frame) or _is_unlabelled(other)):
         return _match_by_position(other, frame, source)
     advice = "Give both tables the same index, or pass .to_numpy() to match rows by position."
+    if not is_found.any() and other.columns.isin([*frame.index, *frame.columns]).mean() > 0.5:
+        advice = "Each table needs one row for each sample: transpose any that has them as columns."
     absent = frame.index[~is_found].tolist()
     if not other.index.is_unique:
         repeated = other.index[other.index.duplicated()].unique().tolist()
@@ -110,7 +116,9 @@ def _match_by_position(other: pd.DataFrame, frame: pd.DataFrame, source: str) ->
 
 def read_numbers(frame: pd.DataFrame) -> np.ndarray:
     """Return measurements, of shape (n_columns, n_rows), with NaN where they are missing."""
-    return read_like(frame, labels={})
+    numbers = read_like(frame, labels={})
+    warn_of_codes(MissingCodes.clear(numbers).by_name(frame.columns.tolist()))
+    return numbers
 
 
 def removed_covariates(table: Any) -> int:

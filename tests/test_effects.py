@@ -311,14 +311,6 @@ def test_a_redundant_column_does_not_report_a_confounded_effect(X):
     assert effects.failure.to_dict() == {"a": "", "b": "", "twin": "repeats 'b'"}
 
 
-@pytest.mark.parametrize(("more", "spare"), [([], ["r"]), (["c"], ["p", "q", "r"])])
-def test_spare_indicators_do_not_report_confounded_effects(X, more, spare):
-    X = X.join(pd.get_dummies(X.c))
-    edges = ["cb"] if more else ["pq", "qb"]
-    failures = total_effects(graph([*"bpqr", *more], edges), X, "y").failure
-    assert failures.index[failures.str.startswith("repeats")].tolist() == spare
-
-
 def test_contrasts_with_a_rare_first_level_do_not_head_the_ranking(X):
     X["c"] = ["o", "o", *np.resize(["p", "q"], len(X) - 2)]
     X.loc[:1, "y"] -= 3

@@ -255,9 +255,9 @@ def test_a_scattered_one_hot_block_is_found(rng):
     X = block.join(pd.DataFrame(rng.random((500, 60)) < 0.05).add_prefix("rare")).sample(
         frac=1, axis=1, random_state=0
     )
-    with pytest.warns(UserWarning, match="completes a one-hot block"):
+    with pytest.warns(UserWarning, match="one-hot blocks is one categorical variable"):
         encoder, _ = fitted(X)
-    assert set(X) - set(encoder.variables) == {X.filter(like="level").columns[-1]}
+    assert set(X) - set(encoder.variables) == set(X.filter(like="level").columns[1:])
 
 
 @pytest.fixture

@@ -191,11 +191,11 @@ def test_redundant_columns_are_isolated(frame, kind, search):
 
 @each_estimator
 @each_search
-def test_a_full_one_hot_block_loses_its_last_column(frame, kind, search):
+def test_a_full_one_hot_block_is_one_variable(frame, kind, search):
     X = pd.get_dummies(frame, columns=["site"])
     model, message = fit_with_warning(kind, X, search)
     assert all(name in message for name in X.filter(like="site"))
-    assert_same_graph(model, fit(kind, X.drop(columns="site_west"), search))
+    assert_same_graph(model, plain(kind, search), {"site": "site_north"})
 
 
 @each_estimator

@@ -16,8 +16,8 @@ from skdag._estimators.parameters import (
     draw_seed,
 )
 from skdag._estimators.progress import reporting_workers
-from skdag._input import TableEncoder, check_names, read_frame, track_columns
-from skdag._input.frames import check_separator
+from skdag._input import TableEncoder, read_frame, track_columns
+from skdag._input.layout import check_columns, check_layout
 from skdag._input.names import listing, warn
 from skdag._knowledge import Knowledge, Rules
 from skdag._missing import UnseenPairs
@@ -99,11 +99,16 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         return Learner(selector, ci_test, search, float(self.alpha))
 
     def _encode(self, X: Any) -> tuple[TableEncoder, EncodedTable]:
-        rules, frame = Rules(self._component("knowledge")), read_frame(X)
-        check_separator(frame)
-        check_names(rules.names, frame.columns.tolist(), "knowledge")
-        encoder = TableEncoder(self.categorical_features, self._declared_instruments(), rules.names)
+        frame = read_frame(X)
+        check_layout(frame)
+        rules = Rules(self._component("knowledge"), frame.columns.tolist())
+        check_columns(rules.names, frame, "knowledge")
+        causes = [*rules.roots, *(source for source, _ in rules.required)]
+        encoder = TableEncoder(
+            self.categorical_features, self._declared_instruments(), rules.names, causes
+        )
         values = encoder.fit_transform(frame)
+        rules = rules.for_variables(encoder.variable_of)
         _check_against_roles(rules, encoder)
         return encoder, EncodedTable(
             values, encoder.n_levels, encoder.variables, encoder.instruments, rules

@@ -1,6 +1,6 @@
 """Encode a user's table as the variables of a model."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ from skdag._input import kinds, limits
 from skdag._input.coding import Coding
 from skdag._input.frames import read_frame
 from skdag._input.instruments import convert_to_dosages, read_instruments
+from skdag._input.missing_codes import warn_of_codes
 from skdag._input.names import check_names, listing, warn
+from skdag._input.one_hot import merge_blocks
 from skdag._input.selection import Selection
-from skdag._input.table import Labels, nearest, read_like, read_table
+from skdag._input.table import Labels, Table, nearest, read_cells, read_like
 
 
 class TableEncoder:
@@ -24,6 +26,8 @@ class TableEncoder:
     instruments : mapping of gene to column or columns, gene/SNP table, or None
     named : iterable
         Columns to keep in preference to their copies.
+    causes : iterable
+        Columns that are neither computed from others nor mere levels of one variable.
 
     Attributes
     ----------
@@ -43,6 +47,10 @@ class TableEncoder:
         that of an identical one, or -1 if the pair is not modelled.
     positions : ndarray
         The index in ``nodes`` of each modelled node.
+    sources : dict of column to list of columns
+        What determines each redundant column.
+    variable_of : dict of column to column
+        For each column of a one-hot block, the column that stands for the block.
     """
 
     def __init__(
@@ -50,10 +58,11 @@ class TableEncoder:
         categorical_features: Any = "auto",
         instruments: Any = None,
         named: Iterable[Hashable] = (),
+        causes: Iterable[Hashable] = (),
     ) -> None:
         self._categorical_features = categorical_features
         self._given_instruments = instruments
-        self._named = set(named)
+        self._named, self._causes = set(named), set(causes)
 
     def fit_transform(self, X: Any) -> np.ndarray:
         """Learn the encoding, and return values of shape (n_rows, n_variables), NaN if missing.
@@ -72,25 +81,36 @@ class TableEncoder:
         is_instrument = np.isin(np.arange(len(names)), list(snps))
 
         declared = kinds.declared_columns(self._categorical_features, names)
-        table = read_table(frame, declared)
+        table = read_cells(frame, declared)
         convert_to_dosages(table, snps)
+        table.clear_codes(genotypes=snps, categorical=declared or ())
+        warn_of_codes(table.coded)
+        self._codes = table.codes
         is_categorical = kinds.find_categorical(table, declared) & ~is_instrument
         self.nodes = [names[column] for column in np.flatnonzero(~is_instrument)]
-        self.kinds = np.where(is_categorical, "categorical", "continuous")[~is_instrument].tolist()
         self._labels, self._is_instrument = table.labels, is_instrument
         self._dtypes = {
             c: table.dtypes[c] for c in {*np.flatnonzero(is_categorical), *table.labels}
         }
 
-        named = {position[name] for name in self._named if name in position}
-        self._selection = Selection(table, is_categorical, is_instrument, pairs, named)
-        columns = self._selection.columns
+        named, causes = (
+            {position[name] for name in own if name in position}
+            for own in (self._named, self._causes)
+        )
+        self._selection = Selection(table, is_categorical, is_instrument, pairs, named, causes)
+        columns, blocks = self._selection.columns, self._selection.blocks
+        is_categorical[[block.head for block in blocks]] = True
+        self.kinds = np.where(is_categorical, "categorical", "continuous")[~is_instrument].tolist()
         nodes = columns[~is_instrument[columns]]
         kinds.warn_of_case_slips(table, nodes)
         if declared is None:
             kinds.warn_of_possible_codes(table, nodes[~is_categorical[nodes]])
 
-        self._coding = Coding()
+        self._coding, table = Coding(), merge_blocks(table, blocks)
+        self._level_counts = {
+            block.head: np.sum(table.numbers[block.head] == np.c_[: len(block.columns) + 1], axis=1)
+            for block in blocks
+        }
         values = self._coding.fit_encode(table, columns, is_categorical, is_instrument)
         self._describe_variables(names)
         self._describe_instruments(names, pairs)
@@ -100,6 +120,15 @@ class TableEncoder:
     def _describe_variables(self, names: list[Hashable]) -> None:
         columns, is_node = self._coding.columns, ~self._is_instrument
         self.variables = [names[column] for column in columns]
+        self.sources = {
+            names[column]: [names[source] for source in own]
+            for column, own in self._selection.sources.items()
+        }
+        self.variable_of = {
+            names[column]: names[block.head]
+            for block in self._selection.blocks
+            for column in block.columns
+        }
         self.positions = (np.cumsum(is_node) - 1)[columns[is_node[columns]]]
         self.n_levels = np.zeros(len(columns), dtype=np.int64)
         self.signs = np.ones(len(columns))
@@ -142,13 +171,59 @@ class TableEncoder:
                 f"X has {frame.shape[1]} features, but skdag is expecting {len(self._names)} "
                 "features as input. Pass the columns that it was fitted on."
             )
-        by_name, columns = frame.columns.get_indexer(self._names), self._coding.columns
+        by_name, blocks = frame.columns.get_indexer(self._names), self._selection.blocks
+        columns = np.unique(np.concatenate([self._coding.columns, *(b.columns for b in blocks)]))
         modelled = frame.iloc[:, by_name[columns] if by_name.min() >= 0 else columns]
-        values, log_jacobian = self._coding.encode(read_like(modelled, self._labels_of(columns)))
+        numbers = read_like(modelled, self._labels_of(columns))
+        self._codes.take(columns).clear_new(numbers, self._names[columns].tolist())
+        place = columns.searchsorted
+        for block in blocks:
+            numbers[place(block.head)] = block.levels(numbers[place(block.columns)])
+        values, log_jacobian = self._coding.encode(numbers[place(self._coding.columns)])
         return values.T, log_jacobian.T
+
+    def read_nodes(self, frame: pd.DataFrame) -> Table:
+        """Read the nodes of any frame as they were read in fitting, but in their own units."""
+        declared = {k for k, kind in enumerate(self.kinds) if kind == "categorical"}
+        table = read_cells(frame[self.nodes], declared)
+        self._codes.take(np.flatnonzero(~self._is_instrument)).clear_new(table.numbers, self.nodes)
+        names = self._names.tolist()
+        return merge_blocks(
+            table, [b.renumbered(names, self.nodes) for b in self._selection.blocks]
+        )
 
     def _labels_of(self, columns: Iterable[int]) -> dict[int, Labels]:
         return {k: self._labels[c] for k, c in enumerate(columns) if c in self._labels}
+
+    def encode_settings(
+        self, settings: Mapping[Hashable, Any], n_rows: int, rng: np.random.Generator
+    ) -> dict[int, Any]:
+        """Return the values, by variable, that hold some columns fixed. Isolated ones hold none.
+
+        Where a one-hot block is left several levels, each row draws one by their frequencies.
+        """
+        skipped = set(self.nodes).difference(self.variables).union(self.variable_of)
+        values = {k: self.encode_value(k, v) for k, v in settings.items() if k not in skipped}
+        fixed: dict[int, Any] = {self.variables.index(name): v for name, v in values.items()}
+        names = self._names.tolist()
+        for block in self._selection.blocks:
+            own = {names[c]: [settings.get(names[c])] for c in block.columns}
+            if own.keys().isdisjoint(settings):
+                continue
+            wanted = read_like(pd.DataFrame(own), self._labels_of(block.columns))
+            variable = self.variables.index(names[block.head])
+            levels = self._coding.levels[variable]
+            is_free = np.array([[name not in settings] for name in own])
+            fits = (is_free | (block.indicators(levels) == wanted)).all(axis=0)
+            counts = self._level_counts[block.head][levels.astype(int)] * fits
+            if not counts.any():
+                raise ValueError(
+                    f"do sets the one-hot block {listing(own)} to no level that it has. Set one "
+                    "of its columns on, or some of them off."
+                )
+            # A stream of its own keeps the other draws the same for any settings.
+            fixed[variable] = rng.spawn(1)[0].choice(len(levels), n_rows, p=counts / counts.sum())
+        return fixed
 
     def encode_value(self, name: Hashable, value: Any) -> float:
         """Return the value or level code that stands for one cell of a variable."""

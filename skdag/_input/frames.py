@@ -1,8 +1,8 @@
 """Turn any accepted container into a pandas frame."""
 
-import re
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
@@ -20,8 +20,8 @@ def read_frame(X: Any) -> pd.DataFrame:
     """
     if issparse(X):
         raise TypeError("X is a sparse matrix, and dense data are needed. Pass X.toarray().")
-    if hasattr(X, "iter_columns"):  # polars, whose own to_pandas needs pyarrow
-        X = pd.DataFrame({column.name: column.to_numpy() for column in X.iter_columns()})
+    if nw.dependencies.is_polars_dataframe(X):  # whose own to_pandas needs pyarrow
+        X = pd.DataFrame({own.name: _from_polars(own) for own in nw.from_native(X).iter_columns()})
     elif hasattr(X, "to_pandas"):
         X = X.to_pandas()
     frame = X if isinstance(X, pd.DataFrame) else _from_array(X)
@@ -37,21 +37,29 @@ def read_frame(X: Any) -> pd.DataFrame:
     return frame
 
 
-def track_columns(estimator: Any, X: Any, *, reset: bool) -> None:
+def track_columns(estimator: Any, X: Any, *, reset: bool, y: Any = "no_validation") -> None:
     """Record X's columns in an estimator, or check them against the record."""
-    if isinstance(X, pd.DataFrame) and X.columns.inferred_type.startswith("mixed"):
-        X = X.rename(columns=str)  # scikit-learn refuses names that are partly numbers
-    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    validate_data(estimator, with_uniform_names(X), y, reset=reset, skip_check_array=True)
 
 
-def check_separator(frame: pd.DataFrame) -> None:
-    """Refuse a file read with the wrong separator, whose whole header has become one name."""
-    name = str(frame.columns[0])
-    if frame.shape[1] == 1 and (separator := re.search(r"[;\t]", name)):
-        raise ValueError(
-            f"X has a single column, named {name[:60]!r}. Read the file with "
-            f"sep={separator[0]!r}, and with decimal=',' if its numbers have decimal commas."
-        )
+def with_uniform_names(X: Any) -> Any:
+    """Spell out names that are partly numbers, which scikit-learn refuses."""
+    is_mixed = isinstance(X, pd.DataFrame) and X.columns.inferred_type.startswith("mixed")
+    return X.rename(columns=str) if is_mixed else X
+
+
+def read_series(column: Any) -> Any:
+    """Return a polars or Arrow column as a pandas one, and anything else as it is."""
+    if isinstance(column, pd.Series) or not nw.dependencies.is_into_series(column):
+        return column
+    return read_frame(nw.from_native(column, series_only=True).to_frame().to_native()).iloc[:, 0]
+
+
+def _from_polars(column: nw.Series) -> np.ndarray | pd.Categorical:
+    cells = column.to_native().to_numpy()
+    if isinstance(column.dtype, nw.Enum):
+        return pd.Categorical(cells, column.dtype.categories, ordered=True)
+    return cells
 
 
 def _from_array(X: Any) -> pd.DataFrame:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from skdag._input.frames import read_frame
-from skdag._input.names import check_names, listing
+from skdag._input.layout import check_columns
+from skdag._input.names import listing
 from skdag._input.table import Table
 from skdag._input.text import is_number
 
@@ -20,11 +21,10 @@ def read_instruments(instruments: Any, frame: pd.DataFrame) -> dict[Hashable, li
     """Return each gene's instruments, from a mapping or a gene/SNP table, as columns of X."""
     if instruments is None or (isinstance(instruments, list | tuple) and not instruments):
         return {}
-    columns = frame.columns.tolist()
     if isinstance(instruments, Mapping | pd.Series):
-        known = set(columns)
+        known = set(frame.columns)
         pairs = [(gene, snp) for gene, own in instruments.items() for snp in _listed(own, known)]
-        check_names(instruments.keys(), columns, "instruments")
+        check_columns(instruments.keys(), frame, "instruments")
     elif np.ndim(instruments) == 2:
         pairs = _read_pairs(read_frame(instruments), frame)
     else:
@@ -32,7 +32,7 @@ def read_instruments(instruments: Any, frame: pd.DataFrame) -> dict[Hashable, li
             "instruments must map each gene to its column or columns, or be a table with a gene "
             f"and a SNP column; got {instruments!r}."
         )
-    check_names((name for pair in pairs for name in pair), columns, "instruments")
+    check_columns((name for pair in pairs for name in pair), frame, "instruments")
     resolved: dict[Hashable, list[Hashable]] = {}
     for gene, snp in dict.fromkeys(pairs):
         resolved.setdefault(gene, []).append(snp)
@@ -76,7 +76,7 @@ def _read_pairs(table: pd.DataFrame, frame: pd.DataFrame) -> list[tuple[Hashable
 
 def _tell_apart(table: pd.DataFrame, frame: pd.DataFrame) -> Sequence[Hashable]:
     """Return the two headers with the gene's first: genotypes take fewer values than genes."""
-    check_names(table.dropna().to_numpy().ravel().tolist(), frame.columns.tolist(), "instruments")
+    check_columns(table.dropna().to_numpy().ravel().tolist(), frame, "instruments")
     first, second = table.columns
     if _GENE_HEADER.search(str(first)) or _SNP_HEADER.search(str(second)):
         return first, second

@@ -6,30 +6,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from skdag._input import kinds, limits
+from skdag._input.combinations import Combination, find_combinations
 from skdag._input.copies import find_copies, is_recoding
 from skdag._input.names import abridged, listing, warn
-from skdag._input.one_hot import find_one_hot_blocks
+from skdag._input.one_hot import Block, find_exclusive_sets, find_one_hot_blocks
 from skdag._input.table import Table, nearest
 
 
 @dataclass(frozen=True)
 class _Echo:
-    """A redundant column as a function of the sum of the columns that it repeats."""
+    """A redundant column as a function of the column that it repeats."""
 
-    sources: list[int]
+    source: int
     keys: np.ndarray
     numbers: np.ndarray
     is_discrete: bool
 
     @classmethod
-    def fit(cls, table: Table, column: int, sources: list[int], is_discrete: bool) -> "_Echo":
-        keys, numbers = table.numbers[sources].sum(axis=0), table.numbers[column]
+    def fit(cls, table: Table, column: int, source: int, is_discrete: bool) -> "_Echo":
+        keys, numbers = table.numbers[[source, column]]
         is_shared = ~np.isnan(keys + numbers)
         keys, firsts = np.unique(keys[is_shared], return_index=True)
-        return cls(sources, keys, numbers[is_shared][firsts], is_discrete)
+        return cls(source, keys, numbers[is_shared][firsts], is_discrete)
 
     def predict(self, numbers: np.ndarray) -> np.ndarray:
-        keys = numbers[self.sources].sum(axis=0)
+        keys = numbers[self.source]
         if self.is_discrete:
             return self.numbers[nearest(keys, self.keys)]
         slope = (self.numbers[-1] - self.numbers[0]) / (self.keys[-1] - self.keys[0])
@@ -48,6 +49,8 @@ class Selection:
         The columns of each gene and instrument.
     named : collection of int
         Columns to keep in preference to their copies, after instruments and their genes.
+    causes : collection of int
+        Columns that the user holds to be causes in their own right.
 
     Attributes
     ----------
@@ -55,6 +58,10 @@ class Selection:
         The modelled nodes and the instruments in use, in the order of the table.
     stand_ins : list of int
         For each pair, the column that serves as its instrument, or -1 if none does.
+    blocks : list of Block
+        The one-hot blocks that are modelled, each as one variable in the place of its head.
+    combinations : dict of int to Combination
+        The columns that are computed from others.
     """
 
     def __init__(
@@ -64,6 +71,7 @@ class Selection:
         is_instrument: np.ndarray,
         pairs: Sequence[tuple[int, int]],
         named: Collection[int],
+        causes: Collection[int],
     ) -> None:
         faults = kinds.find_uninformative(table, is_categorical)
         every = np.arange(len(table.names))
@@ -77,11 +85,17 @@ class Selection:
             )
 
         originals = find_copies(table, ranked, is_categorical, is_instrument)
-        repeats = {column: [original] for column, original in originals.items()}
-        nodes = ranked[~is_instrument[ranked] & ~np.isin(ranked, list(repeats))]
-        for block in find_one_hot_blocks(table, nodes):
-            repeats |= spare_indicators(table, block, nodes[is_categorical[nodes]])
-        kept = set(nodes.tolist()) - repeats.keys()
+        nodes = ranked[~is_instrument[ranked] & ~np.isin(ranked, list(originals))]
+        self.blocks, indicated, exclusive_pairs = _find_blocks(
+            table, nodes[~is_gene[nodes]], nodes[is_categorical[nodes]], causes
+        )
+        repeats = originals | indicated
+        levels = [column for block in self.blocks for column in block.columns]
+        nodes = np.setdiff1d(nodes, [*indicated, *levels])
+        self.combinations = find_combinations(
+            table, np.setdiff1d(nodes, list(table.labels)), {*causes, *(gene for gene, _ in pairs)}
+        )
+        kept = {*nodes.tolist(), *(block.head for block in self.blocks)} - self.combinations.keys()
         if not kept:
             raise _nothing_left(table, faults)
         self.stand_ins = [
@@ -94,38 +108,72 @@ class Selection:
 
         _warn_of_faults(table, faults)
         _warn_of_repeats(table, repeats, is_instrument)
+        _warn_of_blocks(table, self.blocks, exclusive_pairs)
+        _warn_of_combinations(table, self.combinations)
         self._echoes = {
-            column: _Echo.fit(
-                table, column, sources, bool(is_categorical[column] or len(sources) > 1)
-            )
-            for column, sources in repeats.items()
+            column: _Echo.fit(table, column, source, is_categorical[column] or column in indicated)
+            for column, source in repeats.items()
         }
-        unrelated = np.setdiff1d(every, [*self.columns, *repeats]).tolist()
+        unrelated = np.setdiff1d(every, [*self.columns, *repeats, *levels, *self.combinations])
         self._observed = {
-            c: table.ordered[c, : max(table.n_observed[c], 1)].copy() for c in unrelated
+            c: table.ordered[c, : max(table.n_observed[c], 1)].copy() for c in unrelated.tolist()
         }
 
     def fill_in(self, numbers: np.ndarray, rng: np.random.Generator) -> None:
         """Given the modelled columns, derive the redundant ones and draw the rest at random."""
         for column, observed in self._observed.items():
             numbers[column] = rng.choice(observed, numbers.shape[1])
-        for column, echo in reversed(self._echoes.items()):  # a copy may repeat a spare indicator
+        for block in self.blocks:
+            numbers[block.columns] = block.indicators(numbers[block.head])
+        for column, combination in reversed(self.combinations.items()):
+            numbers[column] = combination.predict(numbers)
+        for column, echo in reversed(self._echoes.items()):  # a copy may repeat an indicator
             numbers[column] = echo.predict(numbers)
 
+    @property
+    def sources(self) -> dict[int, list[int]]:
+        """For each redundant column, the columns that determine it."""
+        return (
+            {column: [echo.source] for column, echo in self._echoes.items()}
+            | {c: [block.head] for block in self.blocks for c in block.columns if c != block.head}
+            | {column: own.sources for column, own in self.combinations.items()}
+        )
 
-def spare_indicators(
-    table: Table, block: list[int], categorical: np.ndarray
-) -> dict[int, list[int]]:
-    """Give up a block's last column, or all of it if the column that it encodes is there too."""
-    levels = table.numbers[block] == table.extremes[1][block, None]
-    for column in categorical[table.n_distinct[categorical] == len(block)].tolist():
-        is_shared = levels.any(axis=0) & ~np.isnan(table.numbers[column])
-        is_mostly_shared = 2 * is_shared.sum() > levels.sum()
-        if is_mostly_shared and is_recoding(
-            levels.argmax(axis=0)[is_shared], table.numbers[column, is_shared]
-        ):
-            return {indicator: [column] for indicator in block}
-    return {block[-1]: block[:-1]}
+
+def _find_blocks(
+    table: Table, columns: np.ndarray, categorical: np.ndarray, causes: Collection[int]
+) -> tuple[list[Block], dict[int, int], list[list[int]]]:
+    """Return the blocks to model, the indicators of columns that are there too, and doubtful pairs.
+
+    Two columns that are never on together may as well be a cause and its effect, such as being
+    male and being pregnant.
+    """
+    found = find_one_hot_blocks(table, columns)
+    rest = columns[~np.isin(columns, [column for own in found for column in own])]
+    found += find_exclusive_sets(table, rest, causes)
+    blocks, pairs = [], []
+    indicated: dict[int, int] = {}
+    for own in found:
+        block = Block.of(table, own)
+        if (original := _encoded_column(table, block, categorical)) is not None:
+            indicated |= dict.fromkeys(own, original)
+        elif len(own) > 2:
+            blocks.append(block)
+        else:
+            pairs.append(own)
+    return blocks, indicated, pairs
+
+
+def _encoded_column(table: Table, block: Block, categorical: np.ndarray) -> int | None:
+    """Return the column that a block was made from, if it is there too."""
+    levels = block.levels(table.numbers[block.columns])
+    is_alike = np.isin(table.n_distinct[categorical] - len(block.columns), (0, 1))
+    for column in np.setdiff1d(categorical[is_alike], block.columns).tolist():
+        is_shared = ~np.isnan(levels + table.numbers[column])
+        is_mostly_shared = 2 * is_shared.sum() > np.count_nonzero(~np.isnan(levels))
+        if is_mostly_shared and is_recoding(levels[is_shared], table.numbers[column, is_shared]):
+            return column
+    return None
 
 
 def _describe(table: Table, faults: dict[int, str]) -> str:
@@ -148,14 +196,11 @@ def _warn_of_faults(table: Table, faults: dict[int, str]) -> None:
         )
 
 
-def _warn_of_repeats(
-    table: Table, repeats: dict[int, list[int]], is_instrument: np.ndarray
-) -> None:
+def _warn_of_repeats(table: Table, repeats: dict[int, int], is_instrument: np.ndarray) -> None:
     nodes: list[str] = []
     instruments: list[str] = []
-    for column, sources in sorted(repeats.items()):
-        relation = "repeats" if len(sources) == 1 else "completes a one-hot block with"
-        phrase = f"{table.names[column]!r} {relation} {listing(table.names[s] for s in sources)}"
+    for column, source in sorted(repeats.items()):
+        phrase = f"{table.names[column]!r} repeats {table.names[source]!r}"
         (instruments if is_instrument[column] else nodes).append(phrase)
     if nodes:
         warn(
@@ -166,4 +211,37 @@ def _warn_of_repeats(
         warn(
             "These instruments are identical to another, so each set acts as one instrument that "
             f"its genes share: {abridged(instruments, '; ')}."
+        )
+
+
+def _warn_of_blocks(table: Table, blocks: list[Block], exclusive_pairs: list[list[int]]) -> None:
+    if blocks:
+        phrases = [
+            f"{table.names[own.head]!r} stands for {listing(table.names[c] for c in own.columns)}"
+            for own in blocks
+        ]
+        warn(
+            "Each of these one-hot blocks is one categorical variable, whose edges are listed "
+            f"under one of its columns: {abridged(phrases, '; ')}. Pass each variable as a single "
+            "column to silence this warning (see pd.from_dummies)."
+        )
+    if exclusive_pairs:
+        phrases = [f"{table.names[a]!r} and {table.names[b]!r}" for a, b in exclusive_pairs]
+        warn(
+            f"These columns are never on together: {abridged(phrases, '; ', 10)}. If a pair "
+            "indicates levels of one variable, an edge between them means nothing: pass that "
+            "variable as a single column."
+        )
+
+
+def _warn_of_combinations(table: Table, combinations: dict[int, Combination]) -> None:
+    phrases = [
+        f"{table.names[column]!r} follows from {listing((table.names[s] for s in own.sources), 10)}"
+        for column, own in sorted(combinations.items())
+    ]
+    if phrases:
+        warn(
+            "These columns are linear combinations of others, up to rounding, so they get no "
+            f"edges: {abridged(phrases, '; ')}. If another column of a set is the computed one, "
+            "drop that one from X."
         )

@@ -1,7 +1,8 @@
 """Read the cells of a frame, whatever their dtypes, into one array of numbers."""
 
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_hashable
 
 from skdag._input import text
+from skdag._input.missing_codes import MissingCodes, code_labels, warn_of_codes
 
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 _TEMPORAL = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
@@ -31,6 +33,18 @@ class Table:
     dtypes: list
     numbers: np.ndarray  # (n_columns, n_rows), NaN where missing
     labels: dict[int, Labels]
+    coded: dict[float | str, list[Hashable]]  # each code for a missing cell, with its columns
+    codes: MissingCodes = field(init=False)
+
+    def clear_codes(
+        self,
+        genotypes: Collection[int] = (),
+        categorical: Collection[int] = (),
+        known: Collection[float] = (),
+    ) -> None:
+        """Make numeric codes missing. This must precede the cached summaries below."""
+        self.codes = MissingCodes.clear(self.numbers, genotypes, categorical, known)
+        self.coded |= self.codes.by_name(self.names)
 
     @cached_property
     def ordered(self) -> np.ndarray:
@@ -70,10 +84,24 @@ def nearest(numbers: np.ndarray, levels: np.ndarray) -> np.ndarray:
 
 def read_table(frame: pd.DataFrame, declared: Collection[int] | None) -> Table:
     """Read a frame for fitting. ``declared`` holds the columns that the user calls categorical."""
+    table = read_cells(frame, declared)
+    table.clear_codes(categorical=declared or ())
+    warn_of_codes(table.coded)
+    return table
+
+
+def read_cells(frame: pd.DataFrame, declared: Collection[int] | None) -> Table:
+    """Like :func:`read_table`, but with any numeric codes for missing cells left in."""
     numbers, others = _read_numeric_columns(frame)
     labels = {}
+    cleared: dict[float | str, list[Hashable]] = defaultdict(list)
     for column, cells in others.items():
         codes, spellings, originals = _factorize(cells)
+        if gaps := code_labels(spellings):
+            for gap in gaps:
+                cleared[gap].append(cells.name)
+            is_gap = np.isin(codes, [spellings.index(gap) for gap in gaps])
+            codes, spellings, originals = _factorize(cells.mask(is_gap))
         if declared is not None and column in declared:
             are_labels = True
         else:
@@ -84,7 +112,7 @@ def read_table(frame: pd.DataFrame, declared: Collection[int] | None) -> Table:
             labels[column] = Labels(spellings, originals, levels)
     names = frame.columns.tolist()
     _check_finite(names, numbers)
-    return Table(names, frame.dtypes.tolist(), numbers, labels)
+    return Table(names, frame.dtypes.tolist(), numbers, labels, dict(cleared))
 
 
 def read_like(frame: pd.DataFrame, labels: dict[int, Labels]) -> np.ndarray:
@@ -119,6 +147,8 @@ def _read_numeric_columns(frame: pd.DataFrame) -> tuple[np.ndarray, dict[int, pd
 
 def _factorize(cells: pd.Series) -> tuple[np.ndarray, list[str], np.ndarray]:
     """Return level codes (-1 for a missing or blank cell), spellings and original labels."""
+    if getattr(getattr(cells.dtype, "pyarrow_dtype", None), "ordered", False):
+        cells = cells.array.__arrow_array__().to_pandas().rename(cells.name)  # an ordered category
     _check_cell_types(cells)
     codes, distinct = cells.array.factorize()
     originals = np.asarray(distinct, dtype=object)

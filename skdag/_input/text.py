@@ -102,8 +102,8 @@ def number_error(name: Hashable, value: object) -> ValueError:
     return ValueError(
         f"Column {name!r} holds numbers, but {value!r} is text. Convert the column with "
         "pd.to_numeric after replacing such cells by a number or NaN, or read the file with the "
-        "right decimal=, thousands=, na_values= or header=. If these are labels, name the column "
-        "in categorical_features."
+        "right decimal=, thousands=, na_values=, header= or skiprows=. If these are labels, name "
+        "the column in categorical_features."
     )
 
 

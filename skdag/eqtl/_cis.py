@@ -1,6 +1,7 @@
 """Choose each gene's best nearby SNP."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -14,9 +15,10 @@ from skdag._columns import align_rows, read_numbers, removed_covariates
 from skdag._input import read_frame
 from skdag._input.instruments import convert_to_dosages
 from skdag._input.limits import MIN_ROWS
-from skdag._input.table import read_table
+from skdag._input.missing_codes import warn_of_codes
+from skdag._input.table import read_cells
 from skdag.eqtl._best_of_many import Linkage, single_p_value
-from skdag.eqtl._positions import read_positions
+from skdag.eqtl._positions import match_chromosomes, read_positions
 
 _BATCH = 2048  # columns read at a time
 
@@ -31,6 +33,34 @@ class Hit(NamedTuple):
     correlation: float
     nominal_p_value: float
     p_value: float
+
+
+class _DosageReader:
+    """Read genotypes a few columns at a time, and gather their codes for a missing call."""
+
+    def __init__(self, genotypes: pd.DataFrame) -> None:
+        self._genotypes = genotypes
+        self.coded: dict[float | str, list[Hashable]] = defaultdict(list)
+        # A rare SNP alone does not show whether its -1 is a code, so SNPs from all over are asked.
+        self._known: list[float] = []
+        _, coded = self._read_batch(slice(None, None, genotypes.shape[1] // _BATCH + 1))
+        self._known = [code for code in coded if not isinstance(code, str)]
+
+    def read(self, columns: pd.Index) -> np.ndarray:
+        """Return the dosages of some SNPs, centred and of unit length."""
+        dosages = np.empty((len(columns), len(self._genotypes)), dtype=np.float32)
+        for start in range(0, len(columns), _BATCH):
+            numbers, coded = self._read_batch(columns[start : start + _BATCH])
+            dosages[start : start + _BATCH] = _to_unit_length(numbers)
+            for code, names in coded.items():
+                self.coded[code] += names
+        return dosages
+
+    def _read_batch(self, columns: pd.Index | slice) -> tuple[np.ndarray, dict]:
+        table = read_cells(self._genotypes.iloc[:, columns], None)
+        convert_to_dosages(table, list(table.labels))
+        table.clear_codes(genotypes=range(len(table.names)), known=self._known)
+        return table.numbers, table.coded
 
 
 def cis_instruments(
@@ -55,8 +85,9 @@ def cis_instruments(
     expression : DataFrame or array-like of shape (n_rows, n_genes)
         One column for each gene. A gene is tested on the rows where it is observed.
     genotypes : DataFrame or array-like of shape (n_rows, n_snps)
-        Dosages, their residuals, or calls such as "AG". A missing one counts as the SNP's mean.
-        Rows are matched to those of ``expression`` by label.
+        Dosages, their residuals, or calls such as "AG". A missing one, or a code for one such
+        as -9 or "./.", counts as the SNP's mean. Rows are matched to those of ``expression``
+        by label.
     gene_positions, snp_positions : DataFrame
         The columns ``chromosome``, and ``position`` or ``start`` and ``end``, with the names in
         the index or in another column. Common short headers, such as ``chr`` and ``pos``, work
@@ -103,14 +134,17 @@ def cis_instruments(
     )
     genes = read_positions(gene_positions, expression.columns, "gene_positions")
     snps = read_positions(snp_positions, genotypes.columns, "snp_positions")
+    genes, snps = match_chromosomes(genes, snps)
     rng = check_random_state(random_state)
     scores = _normal_scores(read_numbers(expression.iloc[:, genes.index]), rng)
 
     hits: list[Hit] = []
+    reader = _DosageReader(genotypes)
     for chromosome, own_snps in snps.sort_values("start", kind="stable").groupby("chromosome"):
         is_own = (genes["chromosome"] == chromosome).to_numpy()
         if is_own.any():
-            hits += _scan(scores[is_own], genes[is_own], genotypes, own_snps, window, n_covariates)
+            hits += _scan(scores[is_own], genes[is_own], reader, own_snps, window, n_covariates)
+    warn_of_codes(reader.coded)
     if not hits:
         raise ValueError(
             f"No gene that varies has a SNP that varies within window={window}. Check that both "
@@ -139,13 +173,13 @@ def _normal_scores(numbers: np.ndarray, rng: np.random.RandomState) -> np.ndarra
 def _scan(
     scores: np.ndarray,
     genes: pd.DataFrame,
-    genotypes: pd.DataFrame,
+    reader: _DosageReader,
     snps: pd.DataFrame,
     window: float,
     n_covariates: int,
 ) -> Iterator[Hit]:
     """Test the genes of one chromosome, whose SNPs are sorted by position."""
-    dosages = _read_dosages(genotypes, snps.index)
+    dosages = reader.read(snps.index)
     varies = dosages.any(axis=1)
     dosages, columns, positions = (
         dosages[varies],
@@ -175,15 +209,6 @@ def _scan(
         yield Hit(
             gene, columns[near.start + best], distances[best], n_snps, correlation, nominal, p_value
         )
-
-
-def _read_dosages(genotypes: pd.DataFrame, columns: pd.Index) -> np.ndarray:
-    dosages = np.empty((len(columns), len(genotypes)), dtype=np.float32)
-    for start in range(0, len(columns), _BATCH):
-        table = read_table(genotypes.iloc[:, columns[start : start + _BATCH]], None)
-        convert_to_dosages(table, list(table.labels))
-        dosages[start : start + _BATCH] = _to_unit_length(table.numbers)
-    return dosages
 
 
 def _to_unit_length(dosages: np.ndarray) -> np.ndarray:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skdag._columns import read_numbers
 from skdag._input import read_frame
 from skdag._input.names import listing, warn
+from skdag._input.table import read_like
 from skdag._input.text import spelling
 
 _HEADERS = {
@@ -17,6 +17,9 @@ _HEADERS = {
     "start": re.compile(r"pos|position|bp|tss|left|(chrom|gene_)?start(_position)?", re.I),
     "end": re.compile(r"right|stop|(chrom|gene_)?end(_position)?", re.I),
 }
+_SYNONYMS = {"M": "MT", "XY": "X", "PAR1": "X", "PAR2": "X"}
+_HUMAN_NUMBERS = {"23": "X", "24": "Y", "25": "X", "26": "MT"}  # PLINK's; 25 is pseudoautosomal
+_MITOCHONDRIAL_LENGTH = 16_571
 
 
 def read_positions(positions: Any, names: pd.Index, source: str) -> pd.DataFrame:
@@ -34,16 +37,44 @@ def read_positions(positions: Any, names: pd.Index, source: str) -> pd.DataFrame
             f"{source} needs the columns 'chromosome' and 'position', or 'chromosome', 'start' "
             f"and 'end'; it has {listing(table.columns, 10)}."
         )
-    ends = read_numbers(table[[headers["start"], headers.get("end", headers["start"])]])
+    ends = read_like(table[[headers["start"], headers.get("end", headers["start"])]], labels={})
     located = pd.DataFrame({"chromosome": "", "start": ends.min(axis=0), "end": ends.max(axis=0)})
     if "chromosome" in headers:
         codes, labels = pd.factorize(table[headers["chromosome"]])
-        plain = [spelling(label).upper().removeprefix("CHR") for label in labels]
+        plain = [spelling(label).upper().removeprefix("CHR").lstrip("0") for label in labels]
+        plain = [_SYNONYMS.get(name, name) for name in plain]
         located["chromosome"] = np.array([*plain, None])[codes]
     is_unknown = located.isna().any(axis=1)
     if is_unknown.any():
         warn(f"{source} does not place {listing(names[is_unknown], 5)}, which are left out.")
     return located[~is_unknown]
+
+
+def match_chromosomes(genes: pd.DataFrame, snps: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Give both tables the same names for X, Y and MT, and warn of those left without SNPs."""
+    genes, snps = _with_letters(genes, snps), _with_letters(snps, genes)
+    own, covered = (set(table["chromosome"].unique()) for table in (genes, snps))
+    letters = (own ^ covered) & set(_HUMAN_NUMBERS.values())
+    if own & covered and letters and own - covered and covered - own:
+        warn(
+            f"Only genes lie on chromosomes {listing(sorted(own - covered), 5)}, and only SNPs on "
+            f"{listing(sorted(covered - own), 5)}. If any are the same, give them one name."
+        )
+    return genes, snps
+
+
+def _with_letters(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    """Read 23 to 26 as PLINK does, unless either table shows that they are autosomes."""
+    own, others = set(table["chromosome"].unique()), set(other["chromosome"].unique())
+    letters, numbers = set(_HUMAN_NUMBERS.values()), _HUMAN_NUMBERS.keys()
+    has_more = any(name.isdigit() and int(name) > 26 for name in own)
+    has_autosomes = any(name.isdigit() and int(name) > 22 for name in others)
+    if has_more or has_autosomes or {"X", "23"} <= own or not (others & letters and own & numbers):
+        return table
+    names = dict(_HUMAN_NUMBERS)
+    if table.loc[table["chromosome"] == "25", "end"].max() <= _MITOCHONDRIAL_LENGTH:
+        names["25"] = "MT"  # as programs without a pseudoautosomal code number it
+    return table.assign(chromosome=table["chromosome"].replace(names))
 
 
 def _find_headers(table: pd.DataFrame) -> dict[str, Hashable]:

@@ -8,16 +8,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import (
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from skdag._estimators import MixedDAG
-from skdag._input import read_frame
-from skdag._model_columns import read_nodes, redundant_nodes
+from skdag._input import read_frame, track_columns
+from skdag._input.frames import read_series, with_uniform_names
+from skdag._input.layout import check_layout
+from skdag._model_columns import determining_columns, with_one_hot_blocks
 
 
 class MarkovBlanketSelector(SelectorMixin, BaseEstimator):
@@ -97,16 +94,31 @@ class MarkovBlanketSelector(SelectorMixin, BaseEstimator):
             The fitted selector.
         """
         frame = read_frame(X)
-        validate_data(self, frame, y, skip_check_array=True)
+        check_layout(frame)
+        track_columns(self, frame, reset=True, y=y)
         target = self._name_target(frame)
         graph = MixedDAG() if self.estimator is None else clone(self.estimator)
         joined = _with_target(frame, y, target)
         self.estimator_ = graph.fit(joined)
-        # A target that repeats features gets no edges, and those features are all one needs.
-        originals = redundant_nodes(graph, *read_nodes(graph, joined))
-        blanket = originals.get(target) or _markov_blanket(graph, target)
-        self.support_ = frame.columns.isin(blanket)
+        # Features that determine the target are all one needs, whatever edges it has.
+        blanket = determining_columns(graph, target) or _markov_blanket(graph, target)
+        self.support_ = frame.columns.isin(with_one_hot_blocks(graph, blanket))
         return self
+
+    def transform(self, X: Any) -> Any:
+        """Keep the features of the blanket, with their cells as they are.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            A table with the columns seen in ``fit``.
+
+        Returns
+        -------
+        selected : array-like of shape (n_rows, n_selected)
+            The selected columns.
+        """
+        return super().transform(with_uniform_names(X))
 
     def _name_target(self, frame: pd.DataFrame) -> Hashable:
         if frame.columns.dtype.kind in "iu":
@@ -125,6 +137,8 @@ class MarkovBlanketSelector(SelectorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.categorical = True
+        tags.input_tags.string = True
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
@@ -132,6 +146,7 @@ class MarkovBlanketSelector(SelectorMixin, BaseEstimator):
 
 def _with_target(frame: pd.DataFrame, y: Any, name: Hashable) -> pd.DataFrame:
     values = y.squeeze(axis=1) if isinstance(y, pd.DataFrame) else y
+    values = read_series(values)
     values = values.array if isinstance(values, pd.Series) else values
     if not isinstance(values, pd.api.extensions.ExtensionArray):
         values = column_or_1d(values, warn=True)

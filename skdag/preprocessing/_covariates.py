@@ -18,6 +18,7 @@ class CovariateBasis:
     def __init__(self, covariates: pd.DataFrame, categorical_features: Any) -> None:
         table, is_categorical = read_covariates(covariates, categorical_features)
         self._labels, self._is_numeric = table.labels, ~is_categorical & (table.n_distinct > 1)
+        self._codes = table.codes
         self._levels = {
             column: table.levels(column) for column in np.flatnonzero(is_categorical).tolist()
         }
@@ -32,7 +33,9 @@ class CovariateBasis:
 
     def evaluate(self, covariates: pd.DataFrame) -> np.ndarray:
         """Return the basis, of shape (n_rows, 1 + degrees of freedom)."""
-        terms = self._expand(read_like(covariates, self._labels))
+        numbers = read_like(covariates, self._labels)
+        self._codes.clear_new(numbers, covariates.columns.tolist())
+        terms = self._expand(numbers)
         return np.column_stack([np.ones(len(terms)), (terms - self._means) @ self._whitener])
 
     def _expand(self, numbers: np.ndarray) -> np.ndarray:

@@ -9,14 +9,16 @@ from pandas.api.types import infer_dtype
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.decomposition import PCA
 from sklearn.utils import Tags, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from skdag._columns import N_COVARIATES, name_list, read_numbers, removed_covariates
-from skdag._input import check_names, read_frame
+from skdag._columns import N_COVARIATES, name_list, removed_covariates
+from skdag._input import read_frame, track_columns
 from skdag._input.kinds import find_categorical
+from skdag._input.layout import check_columns, check_header
 from skdag._input.limits import check_rows
+from skdag._input.missing_codes import MissingCodes, warn_of_codes
 from skdag._input.names import listing
-from skdag._input.table import read_table
+from skdag._input.table import read_cells, read_like
 from skdag.preprocessing._covariates import CovariateBasis, project
 
 
@@ -24,7 +26,8 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Replace columns by what covariates and hidden factors leave unexplained.
 
     Everything is learned in ``fit``, so each new row is adjusted on its own. The covariates are
-    dropped, and all other columns keep their names and order. Missing cells stay missing.
+    dropped, and all other columns keep their names and order. Missing cells stay missing, and
+    codes for them, such as -999, become NaN.
 
     Parameters
     ----------
@@ -39,7 +42,8 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         columns are standardised. The columns should far outnumber them.
     genotypes : "auto" or column names, default="auto"
         Columns that lose the covariates but have no part in the principal components. "auto"
-        takes those of ``columns`` that repeat at most five values, so name imputed dosages.
+        takes those of ``columns`` that repeat at most five values, unless all do. So name imputed
+        dosages.
     categorical_features : "auto" or column names, default="auto"
         Which covariates are categorical, by the rule of :class:`~skdag.MixedDAG`.
 
@@ -98,7 +102,8 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """
         check_scalar(self.n_components, "n_components", Integral, min_val=0)
         frame = read_frame(X)
-        validate_data(self, frame, skip_check_array=True)
+        check_header(frame)
+        track_columns(self, frame, reset=True)
         check_rows(len(frame))
         self._choose_columns(frame)
         covariates = frame.iloc[:, self._is_covariate]
@@ -111,7 +116,12 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 f"{self.n_components} would leave nothing of {len(frame)} rows. Use fewer."
             )
         adjusted = frame.iloc[:, self._is_adjusted]
-        numbers = read_numbers(adjusted)
+        numbers = read_like(adjusted, labels={})
+        is_named = _mask(
+            adjusted, None if self._guesses_genotypes() else self.genotypes, "genotypes"
+        )
+        self._codes = MissingCodes.clear(numbers, np.flatnonzero(is_named).tolist())
+        warn_of_codes(self._codes.by_name(adjusted.columns.tolist()))
         self._coefficients = project(numbers, basis)
         self.explained_variance_ratio_ = np.empty(0)
         if self.n_components:
@@ -134,10 +144,12 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         frame = read_frame(X)
-        validate_data(self, frame, skip_check_array=True, reset=False)
+        track_columns(self, frame, reset=False)
         adjusted = frame.iloc[:, self._is_adjusted]
         basis = self._basis.evaluate(frame.iloc[:, self._is_covariate])
-        residuals = self._subtract_covariates(read_numbers(adjusted), basis)
+        numbers = read_like(adjusted, labels={})
+        self._codes.clear_new(numbers, adjusted.columns.tolist())
+        residuals = self._subtract_covariates(numbers, basis)
         if len(self.explained_variance_ratio_):
             scores = self._components @ self._standardize(residuals[self._is_measured])
             residuals[self._is_measured] -= self._scales * (self._components.T @ scores)
@@ -173,7 +185,7 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             )
         else:
             self._is_adjusted = _mask(frame, self.columns, "columns")
-        if not (isinstance(self.genotypes, str) and self.genotypes == "auto"):
+        if not self._guesses_genotypes():
             self._is_adjusted |= _mask(frame, self.genotypes, "genotypes")
         if len(both := frame.columns[self._is_adjusted & self._is_covariate]):
             raise ValueError(
@@ -181,9 +193,13 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             )
         self.columns_ = frame.columns[self._is_adjusted].to_numpy(dtype=object)
 
+    def _guesses_genotypes(self) -> bool:
+        return isinstance(self.genotypes, str) and self.genotypes == "auto"
+
     def _find_genotypes(self, adjusted: pd.DataFrame) -> np.ndarray:
-        if isinstance(self.genotypes, str) and self.genotypes == "auto":
-            return find_categorical(read_table(adjusted, None), None)
+        if self._guesses_genotypes():
+            has_few_values = find_categorical(read_cells(adjusted, None), None)
+            return has_few_values & ~has_few_values.all()  # or they are ratings, say
         return _mask(adjusted, self.genotypes, "genotypes")
 
     def _subtract_covariates(self, numbers: np.ndarray, basis: np.ndarray) -> np.ndarray:
@@ -216,6 +232,8 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.categorical = True
+        tags.input_tags.string = True
         return tags
 
 
@@ -225,7 +243,7 @@ def _mask(frame: pd.DataFrame, names: Any, source: str) -> np.ndarray:
             f"{source} takes names of columns, so that their values follow the rows through "
             "splits. Join these values to X, and pass their names."
         )
-    check_names(name_list(names), frame.columns.tolist(), source)
+    check_columns(name_list(names), frame, source)
     return frame.columns.isin(name_list(names))
 
 
@@ -233,7 +251,7 @@ def _hold_numbers(frame: pd.DataFrame) -> np.ndarray:
     """Tell which columns are measurements. Text may be, or may be refused for a stray word."""
     is_numeric = np.array([dtype.kind in "iuf" for dtype in frame.dtypes], dtype=bool)
     texts = np.flatnonzero([dtype.kind in "OU" for dtype in frame.dtypes])
-    labels = read_table(frame.iloc[:, texts], None).labels
+    labels = read_cells(frame.iloc[:, texts], None).labels
     for position, column in enumerate(texts):
         is_boolean = infer_dtype(frame.iloc[:, column]) == "boolean"
         is_numeric[column] = position not in labels and not is_boolean
