@@ -99,8 +99,16 @@ def test_totals_may_overlap_and_nest(X, rng, order):
 
 def test_sampled_shares_add_up(rng):
     encoder, values = encode(pd.DataFrame(100 * rng.dirichlet([2, 3, 4, 5], N)).round(1))
-    assert encoder.sources == {3: [0, 1, 2]}
+    assert len(encoder.variables) == 3
     assert_allclose(encoder.inverse_transform(values, rng).sum(axis=1), 100)
+
+
+@pytest.mark.parametrize("n_shares", [3, 4, 7])
+def test_a_share_that_has_an_effect_is_kept(rng, n_shares):
+    shares = rng.dirichlet([3] * n_shares, N)
+    encoder, _ = encode(np.c_[shares, 10 * shares[:, -1] + rng.normal(size=N)])
+    assert len(encoder.sources) == 1
+    assert n_shares - 1 in encoder.variables
 
 
 @pytest.mark.parametrize("shape", [(80, 1200), (N, 100)])
@@ -319,6 +327,16 @@ def test_no_calls_are_missing(eqtl, rng, code):
     encoder, values = encode(genes.join(coded), instruments=instruments)
     assert_array_equal(values, encode(genes.join(gaps), instruments=instruments)[1])
     assert_array_equal(np.isnan(encoder.transform(genes.join(coded))[0]), np.isnan(values))
+
+
+def test_a_residualizer_finds_no_calls_among_unnamed_genotypes(eqtl, rng):
+    clean = pd.concat(eqtl, axis=1)
+    gaps = clean.mask((rng.random(clean.shape) < 0.05) & clean.columns.str.startswith("s"))
+    for training in clean.drop(columns="s3"), gaps:
+        new = gaps[training.columns]
+        with pytest.warns(UserWarning, match="-1 in 's0', 's1', 's2'"):
+            found = Residualizer("g0").fit(training.fillna(-1)).transform(new.fillna(-1))
+        assert_frame_equal(found, Residualizer("g0").fit(training).transform(new))
 
 
 def test_genotypes_may_be_centred_on_the_heterozygote(eqtl):

@@ -20,7 +20,7 @@ from skdag._input.table import Table
 _MAX_ROWS = 5000  # on which a relation is checked
 _MIN_T = 4  # of a coefficient that belongs to a relation
 _MAX_MIXED = 30  # a longer relation of mixed signs is the trace of a projection, not a formula
-_MAX_RIVALS, _N_NEIGHBORS = 8, 12  # in the comparison of graphs
+_MAX_RIVALS, _N_NEIGHBORS = 16, 12  # in the comparison of graphs
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,6 @@ class Combination:
     slopes: np.ndarray
     intercept: float
     is_whole: bool
-
-    @property
-    def closes_shares(self) -> bool:
-        """Whether the column and its sources add up to a constant."""
-        return len(self.sources) > 1 and bool(np.all(self.slopes < 0))
 
     def predict(self, numbers: np.ndarray) -> np.ndarray:
         cells = self.intercept + self.slopes @ numbers[self.sources]
@@ -137,10 +132,10 @@ def _choose_derived(
     own = standardize(table.numbers[np.ix_(members, rows)])[0]
     is_last = members == members[-1]
     is_total = np.array([np.count_nonzero(weights * weight > 0) == 1 for weight in weights])
-    # The z-score of the mean correlation between the parts.
-    n_parts, parts = len(members) - 1, own[~is_total]
-    accord = np.sum(parts.sum(axis=0) ** 2 - len(parts)) / np.sqrt(2 * n_parts**2 * len(rows))
-    may_be_difference = n_parts == 2 and np.allclose(np.abs(weights), abs(weights[0]), rtol=0.05)
+    accord = _accord(own[~is_total]) if len(members) > 2 else 0.0
+    may_be_difference = len(members) == 3 and np.allclose(
+        np.abs(weights), abs(weights[0]), rtol=0.05
+    )
     is_plain = is_total & (accord > (_MIN_T if may_be_difference else -_MIN_T))
     is_plain |= is_total & is_last & (accord > -_MIN_T or not may_be_difference)
 
@@ -157,8 +152,16 @@ def _choose_derived(
     values = np.vstack([own, rest[near[closeness[near] > _MIN_T]]])
     costs = np.array([_count_edges(np.delete(values, k, axis=0)) for k in rivals])
     # A dense graph hints at a hidden factor, for which a wrong choice can be the better proxy.
-    margin = max(0.75, costs.min() / 3)
+    # Shares, though, are dense by themselves, and the last is no more computed than the first.
+    are_shares = np.all(weights * weights[0] > 0) and _accord(own[:-1]) < 0
+    margin = 0.25 if are_shares else max(0.75, costs.min() / 3)
     return int(members[rivals[np.argmin(costs - margin * priors[rivals])]])
+
+
+def _accord(values: np.ndarray) -> float:
+    """Return about the z-score of the mean correlation between standardised columns."""
+    size, n_rows = values.shape
+    return float(np.sum(values.sum(axis=0) ** 2 - size) / (size * np.sqrt(2 * n_rows)))
 
 
 def _count_edges(values: np.ndarray) -> float:

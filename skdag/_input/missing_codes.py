@@ -92,7 +92,7 @@ class MissingCodes:
         is_known = np.isin(cells, list(self.columns))
         is_code = _is_among(cells, _CODES) & np.where(
             cells == -1,
-            self.is_genotype[columns] & (is_known | (high > 1)),
+            (self.is_genotype[columns] & is_known) | ((low == 0) & (high == 2)),
             is_far | is_known | ((cells < 0) & (low >= 0)),
         )
         is_code |= (cells == 9) & self.is_genotype[columns]
@@ -159,7 +159,7 @@ def _genotype_codes(
     is_code[is_outside] = _is_among(numbers[is_outside], _GENOTYPE_CODES)
     is_fraction = (numbers > np.floor(numbers)) & ~is_outside
     exceeds_one = ((numbers > 1) & ~is_outside).any(axis=1)
-    looks_called = exceeds_one & ~is_fraction.any(axis=1) & (numbers == 0).any(axis=1)
+    looks_called = ~is_fraction.any(axis=1) & (numbers == 0).any(axis=1)
     looks_called &= is_minus_one.any(axis=1) & (is_minus_one.mean(axis=1) < _MAX_NO_CALLS)
     is_genotype = (is_declared | looks_called) & (is_code == is_outside).all(axis=1)
 
@@ -167,6 +167,8 @@ def _genotype_codes(
     may_count = is_minus_one.any(axis=1) & ~(is_fraction & (numbers < 0)).any(axis=1)
     if -1 in known or np.any(is_genotype & may_count & exceeds_one):
         is_code |= is_minus_one & may_count[:, None]
+    else:
+        is_genotype &= is_declared
     is_code &= is_genotype[:, None]
     codes = np.unique(numbers[is_code]).tolist()
     return is_genotype, {code: (is_code & (numbers == code)).any(axis=1) for code in codes}
