@@ -103,6 +103,12 @@ def test_sampled_shares_add_up(rng):
     assert_allclose(encoder.inverse_transform(values, rng).sum(axis=1), 100)
 
 
+def test_no_share_is_called_the_cause_of_another(rng):
+    edges = fit(rng.dirichlet([10, 8, 1, 1, 0.5, 3], 500), "follows from").edges_
+    assert len(edges) > 1
+    assert not edges.directed.any()
+
+
 @pytest.mark.parametrize("n_shares", [3, 4, 7])
 def test_a_share_that_has_an_effect_is_kept(rng, n_shares):
     shares = rng.dirichlet([3] * n_shares, N)
@@ -194,16 +200,15 @@ def test_knowledge_of_one_level_holds_for_the_variable(grouped):
         fit(dummies, "one-hot", knowledge=Knowledge(tiers=[["g_p"], ["g_q"]]))
 
 
-def test_setting_indicators_chooses_among_the_levels(grouped, rng):
-    encoder, values = encode(pd.get_dummies(grouped))
+def test_setting_indicators_chooses_among_the_levels(grouped):
+    dummies = pd.get_dummies(grouped.assign(y=grouped.y.mask(grouped.index < 9)))
+    model = fit(dummies, "one-hot", knowledge=Knowledge(roots=["g_p"]))
     for settings, levels in [({"g_r": True}, {"g_r"}), ({"g_p": 0, "g_s": 0}, {"g_q", "g_r"})]:
-        ((variable, codes),) = encoder.encode_settings(settings, N, rng).items()
-        values[:, variable] = codes
-        assert (
-            set(encoder.inverse_transform(values, rng).filter(like="g_").idxmax(axis=1)) == levels
-        )
+        drawn = model.sample(N, do=settings)
+        assert set(drawn.filter(like="g_").idxmax(axis=1)) == levels
+        assert drawn.x[drawn.g_r].mean() == pytest.approx(2, abs=0.4)
     with pytest.raises(ValueError, match="no level"):
-        encoder.encode_settings({"g_p": 1, "g_q": 1}, N, rng)
+        model.sample(do={"g_p": 1, "g_q": 1})
 
 
 def test_exclusive_pairs_and_separate_treatments_stay_apart(grouped):

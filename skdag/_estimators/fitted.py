@@ -50,7 +50,9 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         diagnosis = diagnose(imputations, graph, merged_instruments(encoder))
         graph = graph + from_arrows(diagnosis.side_effects, data.n_variables)
         valid = diagnosis.arrows[diagnosis.valid]
-        evidence = find_evidence(imputations, structure.dag, table.constraints, valid)
+        evidence = find_evidence(
+            imputations, structure.dag, table.constraints, valid, encoder.shares
+        )
         edges = describe_edges(imputations, structure, graph, evidence)
         unsettled = edges[["source", "target"]].to_numpy()[~edges["directed"]]
 
@@ -178,11 +180,10 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         if not isinstance(do, Mapping | pd.Series | None):
             raise TypeError(f"do must map columns to values, such as {{'dose': 2}}. Got {do!r}.")
         encoder, settings = self._encoder, {} if do is None else dict(do)
-        isolated = set(encoder.nodes).difference(encoder.variables)
-        codes = {k: encoder.encode_value(k, v) for k, v in settings.items() if k not in isolated}
-        fixed = {encoder.variables.index(name): code for name, code in codes.items()}
+        isolated = set(encoder.nodes).difference(encoder.variables, encoder.variable_of)
         seed = draw_seed(self.random_state if random_state is None else random_state)
         rng = np.random.default_rng(seed)
+        fixed = encoder.encode_settings(settings, n, rng)
         frame = encoder.inverse_transform(self._network.sample(n, fixed, rng), rng)
         for name, value in settings.items():
             # The trip through the encoding rounds a number, and isolated nodes never made it.

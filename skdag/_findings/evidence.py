@@ -29,6 +29,7 @@ def find_evidence(
     dag: csr_array,
     constraints: Constraints,
     valid_instruments: np.ndarray,
+    shares: list[np.ndarray],
 ) -> np.ndarray:
     """Label each of ``to_arrows(dag)``. ``valid_instruments`` has one (instrument, gene) a row."""
     data, arrows = imputations.data, to_arrows(dag)
@@ -38,6 +39,8 @@ def find_evidence(
     in_collider = lookup(collider_arrows(dag), sources, targets)
     graph = from_arrows(np.vstack([arrows, valid_instruments]), data.n_variables)
     doubtful = ~known & _open_to_selection(imputations, graph, arrows, in_collider)
+    for own in shares:  # of one whole, which makes them dependent without any cause
+        doubtful |= ~known & np.isin(arrows, own).all(axis=1)
 
     seeds = (known | instrumented | in_collider) & ~doubtful
     implied = _implied(arrows, seeds, data.n_nodes)

@@ -16,6 +16,8 @@ from skdag._input.one_hot import merge_blocks
 from skdag._input.selection import Selection
 from skdag._input.table import Labels, Table, nearest, read_cells, read_like
 
+_MAX_SHARES = 50  # more, such as genes in counts per million, are barely tied by their sum
+
 
 class TableEncoder:
     """Learn how to turn a table into standardised values and level codes, and back.
@@ -49,6 +51,8 @@ class TableEncoder:
         The index in ``nodes`` of each modelled node.
     sources : dict of column to list of columns
         What determines each redundant column.
+    shares : list of ndarray
+        Sets of variables that add up to a constant, together with a column that is left out.
     variable_of : dict of column to column
         For each column of a one-hot block, the column that stands for the block.
     """
@@ -124,6 +128,11 @@ class TableEncoder:
             names[column]: [names[source] for source in own]
             for column, own in self._selection.sources.items()
         }
+        self.shares = [
+            np.flatnonzero(np.isin(columns, own.sources))
+            for own in self._selection.combinations.values()
+            if np.all(own.slopes < 0) and len(own.sources) < _MAX_SHARES
+        ]
         self.variable_of = {
             names[column]: names[block.head]
             for block in self._selection.blocks

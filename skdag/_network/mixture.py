@@ -23,12 +23,13 @@ class Mixture:
         return logsumexp(each, axis=0) - np.log(len(each))
 
     def sample(
-        self, n_rows: int, fixed: Mapping[int, float], rng: np.random.Generator
+        self, n_rows: int, fixed: Mapping[int, float | np.ndarray], rng: np.random.Generator
     ) -> np.ndarray:
         """Draw rows in which some variables are held at fixed values."""
         chosen = rng.integers(len(self.networks), size=n_rows)
         values = np.empty((n_rows, len(self.networks[0].models)))
         for number in np.unique(chosen):
             rows = chosen == number
-            values[rows] = self.networks[number].sample(rows.sum(), fixed, rng)
+            own = {v: np.broadcast_to(value, n_rows)[rows] for v, value in fixed.items()}
+            values[rows] = self.networks[number].sample(rows.sum(), own, rng)
         return values

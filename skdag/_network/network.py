@@ -59,7 +59,7 @@ class Network:
         return total
 
     def sample(
-        self, n_rows: int, fixed: Mapping[int, float], rng: np.random.Generator
+        self, n_rows: int, fixed: Mapping[int, float | np.ndarray], rng: np.random.Generator
     ) -> np.ndarray:
         """Draw rows in which some variables are held at fixed values."""
         table, rows = np.empty((len(self.models), n_rows)), np.arange(n_rows)
