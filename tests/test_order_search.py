@@ -144,6 +144,45 @@ def test_a_subclass_of_the_default_selector_counts():
     assert pairs(MixedDAG(selector=AllButZero()).fit(chain)) == {frozenset([1, 2])}
 
 
+def tangled(seed):
+    """Return saturating effects with little noise, which many distant graphs fit about as well."""
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(400, 12))
+    for node in range(1, 12):
+        signal = values[:, rng.choice(node, min(node, 2), replace=False)].sum(axis=1)
+        values[:, node] = np.tanh(2 * signal / signal.std()) + 0.15 * values[:, node]
+    return values
+
+
+def test_the_seed_does_not_decide_what_is_sure():
+    models = [MixedDAG(random_state=seed).fit(tangled(1)) for seed in range(3)]
+    posteriors = np.array([model.edge_posteriors_ for model in models])
+    assert np.ptp(posteriors, axis=0).max() < 0.4
+
+
+def test_the_agreement_of_two_runs_is_about_that_of_two_seeds():
+    search = OrderSearch(n_chains=2, n_sweeps=100, min_agreement=0)
+    models = [MixedDAG(search=search, random_state=seed).fit(tangled(1)) for seed in range(12)]
+    posteriors = np.array([model.edge_posteriors_ for model in models])
+    between_seeds = 1 - np.abs(posteriors[::2] - posteriors[1::2]).sum() / posteriors.sum()
+    assert np.mean([model.chain_agreement_ for model in models]) <= between_seeds < 0.95
+
+
+def test_a_node_may_have_more_than_a_hundred_parents():
+    causes = np.random.default_rng(0).normal(size=(1000, 111))
+    causes[:, 0] = causes.sum(axis=1)
+    assert (MixedDAG().fit(causes).edges_["target"] == 0).sum() == 110
+
+
+def test_a_node_that_has_no_room_for_its_parents_is_named():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(30, size=(20_000, 3)), columns=list("abc"))
+    frame["y"] = (frame % 2).sum(axis=1) + rng.normal(size=20_000) > 1.5
+    model = MixedDAG(categorical_features=list(frame), knowledge=Knowledge(roots=list("abc")))
+    with pytest.warns(UserWarning, match="'y' would take more parents"):
+        model.fit(frame)
+
+
 def test_chains_that_disagree_run_longer_and_then_warn():
     frame = make_mixed_dag(80, 30, 40, random_state=0).frame
     short = MixedDAG(search=OrderSearch(n_sweeps=20, min_agreement=0)).fit(frame)

@@ -1,5 +1,6 @@
 """The sampler against exhaustive enumeration, and the graph helpers around it."""
 
+from functools import cache
 from itertools import combinations, permutations
 
 import networkx as nx
@@ -15,14 +16,13 @@ from skdag._graph.consensus import median_dag
 from skdag._graph.constraints import Constraints
 from skdag._graph.sparse import descendant_bits, parent_lists
 from skdag._posterior import chains, prior
-from skdag._posterior.crossover import cross
-from skdag._posterior.scoring import score_sets
-from skdag._posterior.space import to_dag
+from skdag._posterior.scoring import Weighting, score_sets
 from skdag.datasets import make_eqtl_dag, make_mixed_dag
 from skdag.neighborhood import ScreeningSelector
 from skdag.search import HillClimbing, OrderSearch
 
 
+@cache
 def all_dags(n_nodes):
     """Return the adjacency matrix of every DAG."""
     upper = np.triu_indices(n_nodes, 1)
@@ -63,13 +63,19 @@ def enumerated(monkeypatch):
     seen, sample = [], chains.Chains.sample
 
     def spy(self, *args):
-        seen.append((self._data, self._space, self.weighting))
+        if self not in seen:
+            seen.append(self)
         return sample(self, *args)
 
     def fit(model, frame):
         model.fit(frame)
-        order = [seen[-1][0].names.index(node) for node in model.nodes_]
-        return exact_posteriors(*seen[-1])[np.ix_(order, order)]
+        order = [seen[-1]._data.names.index(node) for node in model.nodes_]
+        exact = [
+            exact_posteriors(each._data, each._space, Weighting(each._fits, state.prior))
+            for each in seen
+            for state in each.states
+        ]
+        return np.mean(exact, axis=0)[np.ix_(order, order)]
 
     monkeypatch.setattr(chains.Chains, "sample", spy)
     return fit
@@ -100,7 +106,7 @@ def test_posteriors_match_enumeration(enumerated, instrumented, n_rows, n_nodes,
 def test_posteriors_match_enumeration_under_a_fully_learned_prior(enumerated, monkeypatch, seed):
     monkeypatch.setattr(prior, "_FEW_EDGES", 0)
     study = make_mixed_dag(150, 5, 5, categorical_share=0.4, random_state=seed)
-    model = MixedDAG(search=OrderSearch(n_sweeps=8000), **EVERY_PAIR)
+    model = MixedDAG(search=OrderSearch(n_chains=4, n_sweeps=8000), **EVERY_PAIR)
     exact = enumerated(model, study.frame)
     assert np.abs(model.edge_posteriors_ - exact).max() < 0.03
 
@@ -110,37 +116,6 @@ def test_hill_climbing_averages_over_its_skeleton(enumerated, seed):
     model = MixedDAG(search=HillClimbing())
     exact = enumerated(model, make_mixed_dag(300, 5, 5, random_state=seed).frame)
     assert np.abs(model.edge_posteriors_ - exact).max() < 0.03
-
-
-def random_graph(rng, n_nodes):
-    """Return a random DAG as the kernels spell it."""
-    graph, order = np.zeros((n_nodes, n_nodes + 1), dtype=np.int64), rng.permutation(n_nodes)
-    for place, node in enumerate(order):
-        parents = np.sort(order[:place][rng.random(place) < 0.15])
-        graph[node, : len(parents)], graph[node, -1] = parents, len(parents)
-    return graph
-
-
-@settings(derandomize=True, max_examples=60, deadline=None)
-@given(st.integers(0, 2**32))
-def test_crossing_keeps_graphs_acyclic_and_never_lowers_a_score(seed):
-    rng = np.random.default_rng(seed)
-    worth = rng.normal(scale=10, size=(12, 12))
-
-    def scores(graph):
-        return (worth * to_dag(graph).toarray()).sum(axis=0)
-
-    graphs = [random_graph(rng, 12) for _ in range(3)]
-    for old, new in zip(graphs, cross([(graph, scores(graph)) for graph in graphs]), strict=True):
-        assert nx.is_directed_acyclic_graph(nx.DiGraph(to_dag(new)))
-        assert scores(new).sum() >= scores(old).sum() - 1e-9
-
-
-def test_crossing_takes_each_region_from_the_graph_that_is_better_there():
-    one, other = np.zeros((2, 4, 3), dtype=np.int64)
-    one[1], other[3] = [0, 0, 1], [2, 0, 1]
-    for graph in cross([(one, np.array([0, 20.0, 0, 0])), (other, np.array([0, 0, 0, 20.0]))]):
-        assert sorted(nx.DiGraph(to_dag(graph)).edges) == [(0, 1), (2, 3)]
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

@@ -85,7 +85,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         UnseenPairs(table).report()
         with reporting_workers(self, X) as workers:
             self._conclude(encoder, table, *learner.learn(table, seed, workers), seed)
-        learner.check_convergence(self.chain_agreement_)
+        learner.report_limits(self._structure, self.nodes_)
         return self
 
     def _declared_instruments(self) -> Any:

@@ -116,7 +116,7 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
         check_fraction(self.max_samples, "max_samples", closed="right")
         check_execution(self.n_jobs, self.verbose)
         seed, estimator = draw_seed(self.random_state), self._component("estimator")
-        learner = estimator._learner(seed)
+        learner = estimator._learner(seed)._replace(n_searches=self.n_resamples)
         encoder, table = estimator._encode(X)
         track_columns(self, X, reset=True)
         numbers = number_groups(groups, len(table.values))
@@ -129,7 +129,7 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
             shared = table, learner, self._resampler(data, numbers)
             structures = workers.map("Resampling", _search_resample, seeds, *shared)
             self._conclude(encoder, table, data, pool(structures, table.constraints), seed)
-        learner.check_convergence(self.chain_agreement_)
+        learner.report_limits(self._structure, self.nodes_)
         return self
 
     def _resampler(self, data: Dataset, groups: np.ndarray) -> Resampler:

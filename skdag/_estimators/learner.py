@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from skdag._estimators.pooling import pool
-from skdag._input.names import warn
-from skdag._missing import UnseenPairs, complete
+from skdag._input.names import listing, warn
+from skdag._missing import UnseenPairs, complete, n_completions
 from skdag._parallel import Workers
 from skdag._posterior.chains import MIN_AGREEMENT
 from skdag._table import EncodedTable
@@ -23,6 +24,7 @@ class Learner(NamedTuple):
     ci_test: CITest
     search: Search
     alpha: float
+    n_searches: int = 1  # that share the work of one fit
 
     def learn(
         self, table: EncodedTable, seed: int, workers: Workers, at_most: int | None = None
@@ -31,17 +33,29 @@ class Learner(NamedTuple):
         unseen, structures = UnseenPairs(table), []
         plug_ins = self.selector, self.ci_test, self.alpha
         completions = complete(table, unseen.constraints, seed, workers, at_most)
-        for own_seed, data in enumerate(completions, seed):
-            blurred = table.blur_ties(data, own_seed)
-            problem = Problem(blurred, *plug_ins, unseen.constraints, own_seed, workers)
+        n_searches = self.n_searches * n_completions(table, at_most)
+        for number, data in enumerate(completions):
+            # The noise is part of the data: if it followed the seed, so would the graph.
+            blurred = table.blur_ties(data, number)
+            problem = Problem(
+                blurred, *plug_ins, unseen.constraints, seed + number, workers, n_searches
+            )
             structures.append(self.search.search(problem))
         return data, unseen.leave_open(pool(structures, unseen.constraints), data)
 
-    def check_convergence(self, agreement: float) -> None:
-        """Warn if the chains of a whole fit agree less than the search asks for."""
+    def report_limits(self, structure: Structure, nodes: np.ndarray) -> None:
+        """Warn if a whole fit's nodes lacked room for parents, or its chains agree too little."""
+        if structure.crowded:
+            warn(
+                f"{listing(nodes[list(structure.crowded)].tolist())} would take more parents than "
+                "there is room for, so edges into them are missing, and others may stand in. "
+                "Parents may fill 300 encoded columns, and half as many as there are rows; those "
+                "of a categorical column fewer. Merge levels, summarise the causes, or add rows."
+            )
+        agreement = structure.chain_agreement
         if agreement < getattr(self.search, "min_agreement", MIN_AGREEMENT):
             warn(
                 f"The chains agree on only {agreement:.1%} of their edge probability, so the "
-                "probabilities are rough. Raise the search's n_sweeps.",
+                "probabilities are rough. Raise the search's n_chains or n_sweeps.",
                 ConvergenceWarning,
             )

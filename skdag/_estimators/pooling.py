@@ -24,6 +24,7 @@ def pool(structures: Sequence[Structure], constraints: Constraints) -> Structure
     posteriors = posteriors.maximum(required)
     skeleton = reduce(add, (each.skeleton for each in structures), required + required.T)
     kept = set(map(tuple, to_arrows(skeleton).tolist()))
+    gaps = [1 - each.chain_agreement for each in structures]
     return Structure(
         dag=median_dag(posteriors, constraints),
         posteriors=posteriors,
@@ -36,7 +37,9 @@ def pool(structures: Sequence[Structure], constraints: Constraints) -> Structure
             if pair not in kept
         },
         direction_cutoff=structures[0].direction_cutoff,
-        chain_agreement=float(np.mean([each.chain_agreement for each in structures])),
+        # The chains' errors are independent, so shrink in the mean as the root of their number.
+        chain_agreement=1 - float(np.linalg.norm(gaps)) / len(structures),
+        crowded=tuple(sorted({node for each in structures for node in each.crowded})),
     )
 
 
@@ -58,4 +61,5 @@ def renumber(structure: Structure, numbers: np.ndarray, n_nodes: int) -> Structu
             (min(new[a], new[b]), max(new[a], new[b])): tuple(new[node] for node in given)
             for (a, b), given in structure.separating_sets.items()
         },
+        crowded=tuple(new[node] for node in structure.crowded),
     )

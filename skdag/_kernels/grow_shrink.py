@@ -7,7 +7,7 @@ import numpy as np
 from skdag._kernels.compile import subkernel
 from skdag._kernels.full_score import cached_score
 from skdag._kernels.parents import SIZE, Lists, find, index_of, insert, remove
-from skdag._kernels.quick_score import QuickScore, gains_if_added, gains_if_dropped
+from skdag._kernels.quick_score import QuickScore, gain_by_chance, gains_if_added, gains_if_dropped
 
 _LEAST_GAIN = 1e-6
 
@@ -39,7 +39,8 @@ def _try_adding(
     if full is not None:
         total = cached_score(compute, full, node, parents)
         for index in range(len(variables)):
-            if out[index] > -np.inf:  # there is room
+            # One that does no better than chance would fail the test at the end anyway.
+            if out[index] > gain_by_chance(quick, variables[index], node):
                 insert(parents, full.model.n_required[node], variables[index])
                 out[index] = cached_score(compute, full, node, parents) - total
                 remove(parents, index_of(parents, variables[index]))

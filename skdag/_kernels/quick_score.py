@@ -37,6 +37,12 @@ def _penalty(score: QuickScore, parent: int, node: int) -> float:
 
 
 @subkernel
+def gain_by_chance(score: QuickScore, parent: int, node: int) -> float:
+    """Return the expected gain from an unrelated parent: half a nat for each coefficient."""
+    return _width(score, parent) * _width(score, node) / 2 - _penalty(score, parent, node)
+
+
+@subkernel
 def gains_if_added(
     score: QuickScore, node: int, parents: np.ndarray, variables: np.ndarray, out: np.ndarray
 ) -> None:

@@ -1,6 +1,6 @@
 """Complete a table that has missing cells, by drawing them from a network fitted to it."""
 
-from skdag._missing.augmentation import complete, impute
+from skdag._missing.augmentation import complete, impute, n_completions
 from skdag._missing.unseen import UnseenPairs
 
-__all__ = ["UnseenPairs", "complete", "impute"]
+__all__ = ["UnseenPairs", "complete", "impute", "n_completions"]

@@ -55,6 +55,11 @@ def complete(
             yield chain.data
 
 
+def n_completions(table: EncodedTable, at_most: int | None = None) -> int:
+    """Return how many tables :func:`complete` yields."""
+    return len(Schedule(table.missing).searched_rounds[:at_most]) if table.missing.any() else 1
+
+
 def impute(table: EncodedTable, data: Dataset, graph: csr_array, seed: int) -> Imputations:
     """Continue from the completion ``data`` with one graph, for inference about that graph."""
     if not table.missing.any():

@@ -1,8 +1,7 @@
-"""Run Markov chains over DAGs, and average them."""
+"""Run independent Markov chains over DAGs, each under a prior that it learns for itself."""
 
 import time
-from collections.abc import Sequence
-from itertools import combinations
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import NamedTuple
 
@@ -11,14 +10,14 @@ from scipy.sparse import csr_array
 from sklearn.utils import check_scalar
 
 from skdag._graph.constraints import Constraints
-from skdag._kernels.evidence import Votes
+from skdag._kernels.evidence import Prior, Votes
 from skdag._kernels.moves import Chain
 from skdag._kernels.sampler import advance
 from skdag._kernels.summary import UNFIT
 from skdag._parallel import Workers
-from skdag._posterior.crossover import cross
+from skdag._posterior.agreement import agreement
 from skdag._posterior.prior import learn_prior
-from skdag._posterior.scoring import EdgeCosts, Weighting, quick_score, score_sets
+from skdag._posterior.scoring import EdgeCosts, Fits, Weighting, poll, quick_score, score_sets
 from skdag._posterior.space import Space, degrees_of
 from skdag.data import Dataset
 
@@ -26,6 +25,9 @@ MIN_AGREEMENT = 0.85
 _MAX_DOUBLINGS = 4
 _GOOD_AGREEMENT = 0.985  # below which a run is doubled once, and again if the graph is tiny
 _TINY = 6
+# Doubling a run leaves 1 / sqrt(2) of its Monte Carlo error. If it leaves more than this, the
+# chains sit in different modes, and longer runs will not bring them together.
+_STUCK = 0.9
 # The share of turns in which a node tries all its moves.
 _THOROUGH_WARMING, _THOROUGH_SAMPLING = 0.3, 0.08
 _CELL_SHARE = 0.15  # of the nodes, past which cell models shape the graph
@@ -35,6 +37,7 @@ class State(NamedTuple):
     """Where a chain stands."""
 
     graph: np.ndarray
+    prior: Prior | None  # None until it is learned
     lively_moves: np.ndarray
     seed: int
     n_sweeps: int = 0
@@ -52,47 +55,34 @@ class Run(NamedTuple):
 def choose_sweeps(n_sweeps: int | None, n_nodes: int) -> int:
     """Validate a search's ``n_sweeps``. Small graphs get more, since they cost little."""
     if n_sweeps is None:
-        return min(max(80, 125_000 // n_nodes**2), 5000)
+        return min(max(80, 60_000 // n_nodes**2), 2500)
     return int(check_scalar(n_sweeps, "n_sweeps", Integral, min_val=1))
 
 
 class Chains:
-    """Markov chains over a space of DAGs, one from each starting graph."""
+    """Markov chains over a space of DAGs. They share nothing but cached fits."""
 
     def __init__(
         self,
         data: Dataset,
         space: Space,
-        weighting: Weighting,
-        graphs: Sequence[np.ndarray],
+        fits: Fits,
+        starts: Sequence[tuple[np.ndarray, Prior | None]],
         rng: np.random.Generator,
         workers: Workers,
     ) -> None:
-        self.weighting = weighting
-        self._data, self._space, self._workers = data, space, workers
+        self._data, self._space, self._fits, self._workers = data, space, fits, workers
         no_moves = np.zeros(space.choices.nnz, dtype=np.uint8)
-        self._states = [State(graph, no_moves, int(rng.integers(2**62))) for graph in graphs]
+        self.states = [State(*start, no_moves, int(rng.integers(2**62))) for start in starts]
         self._runs: list[Run] = []
 
-    @property
-    def graphs(self) -> list[np.ndarray]:
-        """Each chain's present graph."""
-        return [state.graph for state in self._states]
-
     def warm_up(self, n_sweeps: int) -> None:
-        """Run without counting, and then free each chain from traps that another has avoided."""
-        self._run("Warming up", n_sweeps, _THOROUGH_WARMING)
-        graphs = cross([(run.state.graph, run.scores) for run in self._runs])
-        pairs = zip(self._states, graphs, strict=True)
-        self._states = [state._replace(graph=graph) for state, graph in pairs]
+        """Run without counting."""
+        self._map("Warming up", _run_chain, n_sweeps, _THOROUGH_WARMING)
 
     def learn(self, constraints: Constraints, n_rounds: int) -> None:
         """Alternate short runs with estimating the prior from their graphs: stochastic EM."""
-        for _ in range(n_rounds):
-            self.warm_up(max(10, 500 // self._data.n_nodes))
-            graphs, votes = [run.state.graph for run in self._runs], [r.votes for r in self._runs]
-            prior = learn_prior(self._data, constraints, graphs, votes)
-            self.weighting = self.weighting._replace(prior=prior)
+        self._map("Warming up", _learn_prior, constraints, n_rounds)
 
     def prefer_cells(self) -> bool:
         """Tell whether many nodes chose a cell model in the last run, or one fitted no model."""
@@ -100,46 +90,56 @@ class Chains:
         is_unfit = any(run.scores.min() <= UNFIT for run in self._runs)
         return bool(n_nodes > _CELL_SHARE * self._data.n_nodes) or is_unfit
 
-    def sample(self, n_sweeps: int, min_agreement: float) -> tuple[csr_array, float]:
-        """Return each arrow's probability and the chains' agreement, doubling the run if needed."""
+    def sample(self, n_sweeps: int) -> list[csr_array]:
+        """Return for each chain the share of some more sweeps that held each arrow."""
         # A small graph has few moves, and the time to try them all.
         thoroughness = min(max(_THOROUGH_SAMPLING, 4 / self._data.n_nodes), 1.0)
-        visits, total = np.zeros((len(self._states), self._space.choices.nnz)), 0
-        for doublings in range(_MAX_DOUBLINGS + 1):
-            self._run("Sampling graphs", total or n_sweeps, thoroughness)
-            visits += [run.visits for run in self._runs]
-            total += total or n_sweeps
-            agreement = _agreement(visits / total)
-            is_cheap = doublings == 0 or self._data.n_nodes <= _TINY
-            if agreement >= max(min_agreement, _GOOD_AGREEMENT * is_cheap):
+        self._map("Sampling graphs", _run_chain, n_sweeps, thoroughness)
+        return [self._space.posteriors(run.visits / n_sweeps) for run in self._runs]
+
+    def sample_until_agreed(self, n_sweeps: int, min_agreement: float) -> list[csr_array]:
+        """Sample, and double the run for as long as that brings the chains together."""
+        shares, last_gap = self.sample(n_sweeps), np.inf
+        for doublings in range(_MAX_DOUBLINGS):
+            gap, is_tiny = 1 - agreement(shares), self._data.n_nodes <= _TINY
+            wanted = max(min_agreement, _GOOD_AGREEMENT * (doublings == 0 or is_tiny))
+            if gap <= 1 - wanted or gap > _STUCK * last_gap:
                 break
-        return self._space.posteriors(visits.mean(axis=0) / total), agreement
+            later, last_gap = self.sample(n_sweeps << doublings), gap
+            shares = [(first + second) / 2 for first, second in zip(shares, later, strict=True)]
+        return shares
 
-    def _run(self, stage: str, n_sweeps: int, thoroughness: float) -> None:
-        shared = self._data, self._space, self.weighting, n_sweeps, thoroughness
-        self._runs = self._workers.map(stage, _run_chain, self._states, *shared)
-        self._states = [run.state for run in self._runs]
+    def _map(self, stage: str, function: Callable[..., Run], *arguments: object) -> None:
+        shared = self._data, self._space, self._fits, *arguments
+        self._runs = self._workers.map(stage, function, self.states, *shared)
+        self.states = [run.state for run in self._runs]
 
 
-def _agreement(shares: np.ndarray) -> float:
-    """Return the share of the arrows' probability that two chains have in common, on average."""
-    distance = np.mean([np.abs(one - other).sum() for one, other in combinations(shares, 2)])
-    return float(1 - distance / (2 * max(shares.sum(axis=1).mean(), 1.0)))
+def _learn_prior(
+    data: Dataset, space: Space, fits: Fits, constraints: Constraints, n_rounds: int, state: State
+) -> Run:
+    if state.prior is None:
+        neutral = Weighting(fits, learn_prior(data, constraints, [state.graph], []))
+        votes = poll(data, space, neutral, state.graph)
+        state = state._replace(prior=learn_prior(data, constraints, [state.graph], [votes]))
+    runs: list[Run] = []
+    for _ in range(n_rounds):
+        n_sweeps = max(10, 500 // data.n_nodes)
+        runs.append(_run_chain(data, space, fits, n_sweeps, _THOROUGH_WARMING, state))
+        graphs, polls = [run.state.graph for run in runs], [run.votes for run in runs]
+        state = runs[-1].state._replace(prior=learn_prior(data, constraints, graphs, polls))
+    return runs[-1]._replace(state=state)
 
 
 def _run_chain(
-    data: Dataset,
-    space: Space,
-    weighting: Weighting,
-    n_sweeps: int,
-    thoroughness: float,
-    state: State,
+    data: Dataset, space: Space, fits: Fits, n_sweeps: int, thoroughness: float, state: State
 ) -> Run:
+    prior = state.prior
+    assert prior is not None
     # Proposals are screened a little more leniently than the prior would, so that few are lost.
-    prior = weighting.prior
     costs = EdgeCosts(-np.diff(prior.size_weights[:5]).mean() - 1, -prior.stray_weight - 1)
     quick = quick_score(data, space, costs)
-    scorer, nodes = weighting.scorer(data, space, quick.work), np.arange(data.n_nodes)
+    scorer, nodes = Weighting(fits, prior).scorer(data, space, quick.work), np.arange(data.n_nodes)
     graph = np.array(state.graph)
     chain = _allocate(space, graph, score_sets(scorer, nodes, graph)[0], state.lively_moves)
     visits = np.zeros(space.choices.nnz, dtype=np.int64)
@@ -150,7 +150,7 @@ def _run_chain(
         started, stop = time.perf_counter(), min(turn + stride, end)
         advance(quick, *scorer, chain, state.seed, thoroughness, (turn, stop), visits)
         turn, stride = stop, stride * 4 if time.perf_counter() - started < 0.05 else stride
-    reached = State(graph, chain.lively_moves, state.seed, state.n_sweeps + n_sweeps)
+    reached = State(graph, prior, chain.lively_moves, state.seed, state.n_sweeps + n_sweeps)
     return Run(reached, visits, *score_sets(scorer, nodes, graph))
 
 

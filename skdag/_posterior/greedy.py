@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from skdag._kernels.parents import SIZE
-from skdag._posterior.scoring import Weighting, max_columns, score_sets
+from skdag._posterior.limits import max_columns
+from skdag._posterior.scoring import Weighting, score_sets
 from skdag._posterior.space import Space, parent_tuples
 from skdag.data import Dataset
 

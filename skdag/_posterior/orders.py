@@ -1,35 +1,45 @@
 """Find a good graph by searching over node orders."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from skdag._graph.sparse import parents_first
+from skdag._kernels.evidence import Prior
 from skdag._kernels.grow_shrink import Choice
 from skdag._kernels.order import Ordering, improve
 from skdag._parallel import batches
-from skdag._posterior.crossover import Scored
-from skdag._posterior.scoring import EdgeCosts, Weighting, quick_score
+from skdag._posterior.scoring import EdgeCosts, Fits, Weighting, quick_score
 from skdag._posterior.space import Space, parent_tuples
 from skdag.data import Dataset
 
 _NODES_PER_CALL = 50  # few enough for Ctrl-C
 
 
+class Start(NamedTuple):
+    """What one search over orders does not share with the others."""
+
+    graph: np.ndarray
+    prior: Prior | None
+    seed: int
+
+
 def anneal(
     data: Dataset,
     space: Space,
     costs: EdgeCosts,
-    weighting: Weighting | None,
+    fits: Fits | None,
     noises: Sequence[float],
-    start: tuple[np.ndarray, int],
-) -> Scored:
-    """Slide every node once at each level of noise. ``start`` is a graph and a seed.
+    start: Start,
+) -> tuple[np.ndarray, float]:
+    """Slide every node once at each level of noise, and return the graph and its score.
 
-    The score is the quick one, unless a ``weighting`` defines the full one.
+    The score is the quick one, unless ``fits`` and the start's prior define the full one.
     """
-    graph, rng = np.array(start[0]), np.random.default_rng(start[1])
+    graph, rng = np.array(start.graph), np.random.default_rng(start.seed)
     quick = quick_score(data, space, costs)
+    weighting = Weighting(fits, start.prior) if fits and start.prior else None
     compute, full = weighting.scorer(data, space, quick.work) if weighting else (None, None)
     choice, state = _allocate(space, graph, data.n_variables)
     order = np.array(parents_first(parent_tuples(graph), rng.permutation(data.n_nodes).tolist()))
@@ -39,7 +49,7 @@ def anneal(
         for nodes in batches(rng.permutation(data.n_nodes), _NODES_PER_CALL):
             improve(quick, compute, full, choice, state, nodes, noise, seed)
         order = np.argsort(choice.positions[: data.n_nodes], kind="stable")
-    return graph, state.scores
+    return graph, float(state.scores.sum())
 
 
 def _allocate(space: Space, graph: np.ndarray, n_variables: int) -> tuple[Choice, Ordering]:

@@ -12,12 +12,10 @@ from skdag._kernels.logit import LogitWork
 from skdag._kernels.quick_score import QuickScore
 from skdag._kernels.summary import EFFECTS, Fitter
 from skdag._kernels.wilks import GramWork
+from skdag._posterior.limits import max_coefficients, max_columns
 from skdag._posterior.space import Space, arrows_of
 from skdag.data import Dataset
 
-_MAX_COLUMNS = 300  # of one node's parents
-# A logit's cost is its rows times its squared coefficients. Past these, tables stand in for it.
-_MAX_LOGIT_COST, _MIN_COEFFICIENTS, _MAX_COEFFICIENTS = 1e8, 40, 80
 _MAX_CACHED_PARENTS = 9
 
 
@@ -39,11 +37,6 @@ class Cache:
 
     def __reduce__(self) -> tuple[type, tuple[int, int]]:
         return Cache, (len(self.table) - 1, self.table.shape[1] - 1)
-
-
-def max_columns(data: Dataset) -> int:
-    """Return the number of columns that optional parents may bring a node's parents to."""
-    return min(_MAX_COLUMNS, data.n_rows // 2, len(data.gram))
 
 
 def _gram_work(data: Dataset, space: Space) -> GramWork:
@@ -74,14 +67,13 @@ class Fits:
         self, data: Dataset, *, use_logit: bool = True, regress_by_cell: bool = True
     ) -> None:
         self.regress_by_cell = regress_by_cell
-        affordable = np.sqrt(_MAX_LOGIT_COST / data.n_rows)
-        self.n_coefficients = use_logit * int(affordable.clip(_MIN_COEFFICIENTS, _MAX_COEFFICIENTS))
+        self.n_coefficients = use_logit * max_coefficients(data.n_rows)
         self.shares = np.zeros((len(data.codes), int(data.n_levels.max(initial=2))))
         for shares, codes in zip(self.shares, data.codes, strict=True):
             shares[:] = np.bincount(codes, minlength=len(shares)) / data.n_rows
         self.excess_kurtosis = _excess_kurtosis(data)
         self.score_cache = Cache(min(1024 * data.n_nodes, 2**23), 1)
-        n_fits = min(512 * len(data.codes), 2**20)
+        n_fits = min(4096 * len(data.codes), 2**20)
         self.fit_cache = Cache(n_fits, EFFECTS + 2 * _MAX_CACHED_PARENTS)
 
 

@@ -11,14 +11,14 @@ from skdag._graph.sparse import from_arrows, parent_lists, to_arrows
 from skdag._kernels.parents import SIZE, Lists
 from skdag.data import Dataset
 
-MAX_PARENTS = 100  # besides the required ones
+MAX_COLUMNS = 300  # of the parents of one node, unless they are required
 
 
 def required_graph(data: Dataset, constraints: Constraints) -> np.ndarray:
     """Return the graph in which each node has its instruments and required parents only."""
     required = parent_lists(from_arrows(constraints.required, data.n_nodes))
     sets = [(*own, *parents) for own, parents in zip(data.instruments, required, strict=True)]
-    room = min(MAX_PARENTS + max(map(len, sets)), data.n_variables)
+    room = min(MAX_COLUMNS + max(map(len, sets)), data.n_variables)
     graph = np.zeros((data.n_nodes, room + 2), dtype=np.int64)
     for node, parents in enumerate(sets):
         if parents:

@@ -34,6 +34,8 @@ class Problem:
         The source of all randomness.
     workers : Workers
         Its ``map`` runs work through joblib and reports progress.
+    n_searches : int
+        How many searches like this one will be averaged, as over resamples. Each may do less.
 
     Examples
     --------
@@ -57,6 +59,7 @@ class Problem:
     constraints: Constraints
     seed: int = 0
     workers: Workers = field(default_factory=Workers)
+    n_searches: int = 1
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,8 @@ class Structure:
         The share of an edge's probability that one direction needs to count as settled.
     chain_agreement : float
         How well independent chains agree, from 0 to 1; NaN if nothing was sampled.
+    crowded : tuple of int
+        The nodes that would have taken more parents than the search has room for.
 
     Examples
     --------
@@ -97,6 +102,7 @@ class Structure:
     separating_sets: dict[tuple[int, int], tuple[int, ...]]
     direction_cutoff: float = 0.9
     chain_agreement: float = np.nan
+    crowded: tuple[int, ...] = ()
 
 
 class Search(BaseEstimator, ABC):

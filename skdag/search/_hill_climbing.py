@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from skdag._posterior.agreement import agreement, average
 from skdag._posterior.chains import MIN_AGREEMENT, Chains, choose_sweeps
 from skdag._posterior.greedy import climb
+from skdag._posterior.limits import crowded_nodes
 from skdag._posterior.prior import bic_prior
 from skdag._posterior.scoring import Fits, Weighting
 from skdag._posterior.space import Space, required_graph, to_dag
@@ -43,12 +45,18 @@ class HillClimbing(Search):
         n_sweeps = choose_sweeps(self.n_sweeps, data.n_nodes)
         skeleton = find_skeleton(problem)
         space = Space.within(skeleton.pairs, required_graph(data, constraints), constraints)
-        weighting = Weighting(Fits(data, regress_by_cell=False), bic_prior(data, space))
-        graph = climb(data, space, weighting)
+        fits, prior = Fits(data, regress_by_cell=False), bic_prior(data, space)
+        graph = climb(data, space, Weighting(fits, prior))
 
         rng = np.random.default_rng(problem.seed)
-        chains = Chains(data, space, weighting, [graph] * 4, rng, problem.workers)
-        for _ in range(2):
-            chains.warm_up(n_sweeps // 4 + 1)
-        posteriors, agreement = chains.sample(n_sweeps, MIN_AGREEMENT)
-        return Structure(to_dag(graph), posteriors, *skeleton, chain_agreement=agreement)
+        chains = Chains(data, space, fits, [(graph, prior)] * 4, rng, problem.workers)
+        chains.warm_up(n_sweeps // 2 + 2)
+        shares = chains.sample_until_agreed(n_sweeps, MIN_AGREEMENT)
+        dag = to_dag(graph)
+        return Structure(
+            dag,
+            average(shares),
+            *skeleton,
+            chain_agreement=agreement(shares),
+            crowded=crowded_nodes(data, space, dag),
+        )
