@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from statsmodels.stats.multitest import multipletests
 
 from skdag import MixedDAG
-from skdag._kernels.cox import FollowUp, concordance
+from skdag._families.cox import FollowUp, concordance
 from skdag.effects import mediation, survival_effects, total_effects
 from skdag.effects._parent_sets import PartlyDirectedGraph
 from skdag.metrics import dag_to_cpdag

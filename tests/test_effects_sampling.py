@@ -13,7 +13,7 @@ from scipy.linalg import block_diag, fractional_matrix_power
 from scipy.special import logit, ndtr
 
 from skdag import Knowledge, MixedDAG
-from skdag._kernels.cox import FollowUp
+from skdag._families.cox import FollowUp
 from skdag.effects import mediation, survival_effects, total_effects
 from skdag.effects._regressions import CoxRegression, regression_for
 from skdag.effects._sampling import Sampling

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 import numba
+from skdag._numba import compile as decorators
 
 import skdag
-from skdag._kernels import compile as decorators
 
 ENDLESS_FIT = """
 import signal, threading
@@ -46,8 +46,9 @@ def test_a_fit_needs_no_writable_cache_folder(tmp_path):
         Path(skdag.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__")
     )
     # Not even root can make a folder where a file is.
-    blocked = package / "_kernels" / "__pycache__"
-    blocked.touch()
+    for module in list(package.rglob("__init__.py")):
+        blocked = module.with_name("__pycache__")
+        blocked.touch()
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     environment = os.environ | folders | {"PYTHONPATH": str(tmp_path)}
     command = [sys.executable, "-c", SMALL_FIT]

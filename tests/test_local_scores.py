@@ -8,14 +8,14 @@ from scipy import stats
 from scipy.sparse import csr_array
 from scipy.special import gammaln, logsumexp
 
+from skdag._families.cells import SLOPE_ROWS, TABLE_ROWS, VARIANCE_ROWS
+from skdag._families.multinomial import fit_multinomial
+from skdag._families.summary import UNFIT, VARIANTS
 from skdag._graph.constraints import Constraints
-from skdag._kernels.cells import SLOPE_ROWS, TABLE_ROWS, VARIANCE_ROWS
-from skdag._kernels.summary import UNFIT, VARIANTS
-from skdag._models.multinomial import fit_multinomial
-from skdag._models.wilks import wilks_p_value
-from skdag._posterior.prior import bic_prior
-from skdag._posterior.scoring import Fits, Weighting, score_sets
-from skdag._posterior.space import Space, required_graph
+from skdag._linear.wilks import wilks_p_value
+from skdag._score.prior import bic_prior
+from skdag._score.scoring import Fits, Weighting, score_sets
+from skdag._score.space import Space, required_graph
 from skdag.data import Dataset
 from skdag.neighborhood import ScreeningSelector
 

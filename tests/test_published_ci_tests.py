@@ -5,7 +5,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
-from skdag._models.wilks import wilks_p_value
+from skdag._linear.wilks import wilks_p_value
 from skdag.data import Dataset
 from skdag.independence import FisherZTest, LikelihoodRatioTest, PermutationTest
 from skdag.independence._permutation import _permutation_moments

@@ -15,11 +15,12 @@ from skdag import MixedDAG, SurrogateInterventionDAG
 from skdag._graph.consensus import median_dag
 from skdag._graph.constraints import Constraints
 from skdag._graph.sparse import descendant_bits, parent_lists
-from skdag._posterior import chains, prior
-from skdag._posterior.scoring import Weighting, score_sets
+from skdag._score import prior
+from skdag._score.scoring import Weighting, score_sets
 from skdag.datasets import make_eqtl_dag, make_mixed_dag
 from skdag.neighborhood import ScreeningSelector
 from skdag.search import HillClimbing, OrderSearch
+from skdag.search._order import chains
 
 
 @cache

@@ -9,12 +9,12 @@ from skdag._estimators.pooling import pool
 from skdag._input.names import listing, warn
 from skdag._missing import UnseenPairs, complete, n_completions
 from skdag._parallel import Workers
-from skdag._posterior.chains import MIN_AGREEMENT
 from skdag._table import EncodedTable
 from skdag.data import Dataset
 from skdag.independence import CITest
 from skdag.neighborhood import NeighborhoodSelector
 from skdag.search import Problem, Search, Structure
+from skdag.search._order.chains import MIN_AGREEMENT
 
 
 class Learner(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skdag._findings.imputations import Imputations
-from skdag._models.wilks import log_wilks, partial_slopes, rao_test
+from skdag._linear.wilks import log_wilks, partial_slopes, rao_test
 
 
 class Associations(NamedTuple):

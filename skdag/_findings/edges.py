@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from skdag._findings.association import measure, other_parents
 from skdag._findings.imputations import Imputations
 from skdag._graph.sparse import lookup, parent_lists, to_arrows
-from skdag._models.gaussian import fit_gaussian
+from skdag._linear.regression import fit_gaussian
 from skdag.data import Dataset
 from skdag.search import Structure
 

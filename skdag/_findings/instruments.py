@@ -10,7 +10,7 @@ from scipy.special import chdtri
 from skdag._findings.association import measure
 from skdag._findings.imputations import Imputations
 from skdag._graph.sparse import from_arrows, parent_lists, to_arrows
-from skdag._models.gaussian import whitener
+from skdag._linear.regression import whitener
 from skdag.data import Dataset
 
 MIN_F_STATISTIC = 10.0

@@ -25,7 +25,7 @@ from skdag.data import Dataset
 from skdag.independence import FisherZTest
 from skdag.neighborhood import ScreeningSelector
 from skdag.search import Problem
-from skdag.search._order import quick_dag
+from skdag.search._order.search import quick_dag
 
 
 def complete(

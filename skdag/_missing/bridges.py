@@ -8,10 +8,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from skdag._graph.sparse import from_arrows, parent_lists, topological_order
+from skdag._linear.regression import whitener
 from skdag._missing.overlap import rarely_together
 from skdag._missing.schedule import edge_threshold
 from skdag._missing.unseen import enough_rows
-from skdag._models.gaussian import whitener
 from skdag.data import Dataset
 
 _THIN_SHARE = 0.1  # of the rows. From there on, augmentation finds the edges by itself.

@@ -13,8 +13,8 @@ from scipy.sparse import csr_array
 
 from skdag._graph.sparse import from_arrows, lookup, parent_lists, to_arrows
 from skdag._input.names import abridged, listing, warn
+from skdag._linear.wilks import log_wilks
 from skdag._missing.overlap import rarely_together
-from skdag._models.wilks import log_wilks
 from skdag._table import EncodedTable
 from skdag.data import Dataset
 from skdag.search import Structure

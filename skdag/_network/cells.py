@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy.special import gammaln
 
-from skdag._kernels.cells import MAX_SLOPES, SLOPE_ROWS, TABLE_ROWS, VARIANCE_ROWS
+from skdag._families.cells import MAX_SLOPES, SLOPE_ROWS, TABLE_ROWS, VARIANCE_ROWS
 from skdag._network.distributions import Discrete, Normal, Student
 from skdag._network.nodes import LinearNode, LogitNode, draw_log_shares
 from skdag.data import Dataset

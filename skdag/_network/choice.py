@@ -2,7 +2,7 @@
 
 import math
 
-from skdag._kernels.cells import MAX_CELLS
+from skdag._families.cells import MAX_CELLS
 from skdag._network.cells import CellRegressionNode, TableNode
 from skdag._network.nodes import DosageNode, LinearNode, LogitNode, NodeModel
 from skdag.data import Dataset

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import log_softmax
 
-from skdag._models.gaussian import whitener
-from skdag._models.multinomial import fit_multinomial
+from skdag._families.multinomial import fit_multinomial
+from skdag._linear.regression import whitener
 from skdag._network.distributions import Discrete, Distribution, Normal, Student
 from skdag.data import Dataset
 

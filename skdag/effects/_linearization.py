@@ -8,7 +8,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from skdag._kernels.cox import FollowUp
+from skdag._families.cox import FollowUp
 from skdag.effects._sandwich import Linearization, inverse_root
 
 

@@ -15,9 +15,9 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 from scipy.stats import rankdata
 
-from skdag._kernels.cox import CoxWork, FollowUp, concordance, fit_cox
-from skdag._kernels.least_squares import fit_least_squares
-from skdag._kernels.logit import LogitWork, fit_logit
+from skdag._families.cox import CoxWork, FollowUp, concordance, fit_cox
+from skdag._families.logit import LogitWork, fit_logit
+from skdag.effects._least_squares import fit_least_squares
 from skdag.effects._linearization import linearize_cox, linearize_glm
 from skdag.effects._sampling import Sampling
 from skdag.effects._sandwich import Linearization, sandwich_errors

@@ -10,9 +10,9 @@ import pandas as pd
 from sklearn.utils import check_random_state, check_scalar
 
 from skdag._columns import columns_of, read_column, read_columns, read_numbers
+from skdag._families.cox import FollowUp
 from skdag._input.limits import check_rows
 from skdag._input.table import read_table
-from skdag._kernels.cox import FollowUp
 from skdag.effects._adjustment import (
     Adjustments,
     node_adjustments,

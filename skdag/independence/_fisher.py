@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from skdag._models.wilks import log_wilks, residual_df, wilks_p_value
+from skdag._linear.wilks import log_wilks, residual_df, wilks_p_value
 from skdag.data import Dataset
 from skdag.independence._likelihood_ratio import LikelihoodRatioTest
 from skdag.independence._logit import LogitTest

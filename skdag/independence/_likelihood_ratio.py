@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from scipy.special import chdtrc
 
-from skdag._models.multinomial import fit_multinomial
-from skdag._models.wilks import residual_df, wilks_p_value
+from skdag._families.multinomial import fit_multinomial
+from skdag._linear.wilks import residual_df, wilks_p_value
 from skdag.data import Dataset
 from skdag.independence._logit import LogitTest, is_too_large
 

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable, Sequence
 
-from skdag._models.wilks import log_wilks
+from skdag._linear.wilks import log_wilks
 from skdag.data import Dataset
 from skdag.independence._base import CITest
 

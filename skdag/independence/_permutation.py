@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import bdtr, bdtrc, gammaincc
 from sklearn.utils import check_scalar
 
-from skdag._kernels.permutation import count_exceedances
-from skdag._models.gaussian import fit_gaussian
-from skdag._models.multinomial import fit_multinomial
-from skdag._models.wilks import residual_df, wilks_p_value
+from skdag._families.multinomial import fit_multinomial
+from skdag._linear.regression import fit_gaussian
+from skdag._linear.wilks import residual_df, wilks_p_value
 from skdag.data import Dataset
 from skdag.independence._fisher import FisherZTest
 from skdag.independence._likelihood_ratio import LikelihoodRatioTest
 from skdag.independence._logit import LogitTest, is_too_large
+from skdag.independence._shuffle import count_exceedances
 
 MAX_PERMUTATION_COST = 20_000  # rows times the widths of both residuals
 _MAX_BATCH = 2048

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import check_scalar
 
-from skdag._models.gaussian import fit_gaussian
-from skdag._models.wilks import log_wilks
+from skdag._linear.regression import fit_gaussian
+from skdag._linear.wilks import log_wilks
 from skdag.data import Dataset
 from skdag.neighborhood._base import NeighborhoodSelector
 from skdag.neighborhood._regressions import LeastSquares, MultinomialLasso, PenalizedRegression

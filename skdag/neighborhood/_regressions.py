@@ -11,8 +11,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skdag._kernels.penalized import descend, soft_threshold
 from skdag.data import Dataset
+from skdag.neighborhood._descent import descend, soft_threshold
 
 _MAX_ROUNDS = 50  # of letting in more variables, at one penalty
 _MAX_GRADIENT_STEPS = 500

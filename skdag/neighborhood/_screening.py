@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import chdtrc, chdtri
 from sklearn.utils import check_scalar
 
-from skdag._kernels.screening import screen
-from skdag._kernels.wilks import GramWork
+from skdag._linear.lambdas import GramWork
 from skdag.data import Dataset
 from skdag.neighborhood._base import NeighborhoodSelector, Request
+from skdag.neighborhood._strongest import screen
 
 _CHANCE_PROPOSALS = 4  # expected for each node under lam="auto"
 

@@ -3,7 +3,7 @@
 from skdag.search._base import Problem, Search, Structure
 from skdag.search._hill_climbing import HillClimbing
 from skdag.search._meek import MeekRules
-from skdag.search._order import OrderSearch
+from skdag.search._order.search import OrderSearch
 from skdag.search._sequential import SequentialAveraging
 
 __all__ = [

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdag._models.wilks import log_wilks
+from skdag._linear.wilks import log_wilks
 from skdag.data import Dataset
 
 MAX_GIVEN = 30  # nodes in one conditioning set

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from skdag._posterior.agreement import agreement, average
-from skdag._posterior.chains import MIN_AGREEMENT, Chains, choose_sweeps
-from skdag._posterior.greedy import climb
-from skdag._posterior.limits import crowded_nodes
-from skdag._posterior.prior import bic_prior
-from skdag._posterior.scoring import Fits, Weighting
-from skdag._posterior.space import Space, required_graph, to_dag
+from skdag._score.limits import crowded_nodes
+from skdag._score.prior import bic_prior
+from skdag._score.scoring import Fits, Weighting
+from skdag._score.space import Space, required_graph, to_dag
 from skdag.search._base import Problem, Search, Structure
+from skdag.search._greedy import climb
+from skdag.search._order.agreement import agreement, average
+from skdag.search._order.chains import MIN_AGREEMENT, Chains, choose_sweeps
 from skdag.search._skeleton import find_skeleton
 
 

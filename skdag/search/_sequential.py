@@ -13,10 +13,10 @@ from sklearn.utils import check_scalar
 
 from skdag._graph.consensus import likeliest_dag
 from skdag._graph.sparse import from_arrows, lookup, to_arrows
-from skdag._kernels.orientation import UNDIRECTED, Component, Scorer, complete, resample
 from skdag._parallel import batches
 from skdag.data import Dataset
 from skdag.search._base import Problem, Search, Structure
+from skdag.search._orientation import UNDIRECTED, Component, Scorer, complete, resample
 from skdag.search._skeleton import apply_constraints, find_skeleton
 
 # The graphs completed for a component, and its Gibbs sweeps, are as many as visit about

@@ -14,7 +14,7 @@ from scipy.sparse import csr_array, triu
 from skdag._graph.consensus import likeliest_dag
 from skdag._graph.constraints import Constraints
 from skdag._graph.sparse import from_arrows, parent_lists, to_arrows
-from skdag._models.wilks import wilks_p_value
+from skdag._linear.wilks import wilks_p_value
 from skdag._parallel import batches
 from skdag.data import Dataset
 from skdag.independence import CITest

@@ -1,0 +1,65 @@
+"""The multinomial logit node model."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from skdag._families.logit import LogitWork, fit_logit
+from skdag.data import Dataset
+
+# Weak enough to leave likelihoods as they are, and enough to survive perfect separation.
+WEAK_RIDGE = 1e-6
+# A Newton step costs rows times coefficients squared. Past this, L-BFGS is quicker.
+_MAX_NEWTON_COST = 2e8
+
+
+class MultinomialFit(NamedTuple):
+    """Log odds against level 0, linear in the design columns of the predictors."""
+
+    intercepts: np.ndarray  # (n_levels,)
+    coefficients: np.ndarray  # (n_columns, n_levels)
+    log_likelihood: float  # without the penalty
+
+    def log_probabilities(self, block: np.ndarray) -> np.ndarray:
+        """Return each level's log probability for each row of design columns."""
+        return log_softmax(self.intercepts + block @ self.coefficients, axis=1)
+
+
+def fit_multinomial(
+    data: Dataset, node: int, given: Sequence[int], ridge: float = WEAK_RIDGE
+) -> MultinomialFit:
+    """Regress a categorical variable on others.
+
+    ``ridge`` is the precision of a normal prior on the standardised effects.
+    """
+    codes, columns, n_levels = data.column(node), data.columns(*given), int(data.n_levels[node])
+    size = (len(columns) + 1) * (n_levels - 1)
+    use_newton = max(data.n_rows, size) * size**2 <= _MAX_NEWTON_COST
+    work = LogitWork.allocate(len(columns), n_levels, size * use_newton)
+    work.shares[:] = np.bincount(codes) / data.n_rows
+    work.coefficients[: n_levels - 1] = np.log(work.shares[1:] / work.shares[0])
+    evaluate = partial(fit_logit, work, data.design, columns, codes, float(ridge))
+    if not use_newton:
+        _quasi_newton(evaluate, work, data.contrasts[node], data.n_rows)
+    log_likelihood, _ = evaluate(use_newton)
+    log_odds = np.zeros((len(columns) + 1, n_levels))
+    log_odds[:, 1:] = work.coefficients.reshape(-1, n_levels - 1)
+    return MultinomialFit(log_odds[0], log_odds[1:], log_likelihood)
+
+
+def _quasi_newton(evaluate: Callable, work: LogitWork, contrasts: np.ndarray, n_rows: int) -> None:
+    """Run L-BFGS in the coordinates in which the starting information is the identity."""
+    basis = (contrasts[1:] - contrasts[0]).T / np.sqrt(n_rows)
+    start = work.coefficients.copy()
+
+    def loss(offsets: np.ndarray) -> tuple[float, np.ndarray]:
+        work.coefficients[:] = start + (offsets.reshape(-1, len(basis)) @ basis).ravel()
+        log_likelihood, penalty = evaluate(False)
+        return penalty - log_likelihood, -(work.gradient.reshape(-1, len(basis)) @ basis.T).ravel()
+
+    options = {"maxiter": 100, "ftol": 1e-7}
+    loss(minimize(loss, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options).x)

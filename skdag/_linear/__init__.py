@@ -1,0 +1,1 @@
+"""Least squares from a Gram matrix."""

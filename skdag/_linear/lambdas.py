@@ -1,0 +1,137 @@
+"""How much each variable adds to a regression, for many variables at once.
+
+Wilks' lambda is the share of a node's generalised residual variance that is left when one more
+variable joins its parents. It is symmetric in the two, so it is also the share of the variable's
+residual variance that the node leaves, and one factor of parents and node serves all variables.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skdag._graph.parents import SIZE
+from skdag._linear.gram import append_columns, factorize
+from skdag._numba.compile import subkernel
+from skdag._numba.linalg import MIN_PIVOT, cholesky, column_product
+
+
+class GramWork(NamedTuple):
+    """The Gram matrix, and scratch space for regressions."""
+
+    gram: np.ndarray
+    starts: np.ndarray  # of each variable's columns
+    columns: np.ndarray  # of the parents, then of the node
+    factor: np.ndarray
+    others: np.ndarray  # the columns of the variables on trial
+    projections: np.ndarray  # of those onto the orthonormalised columns
+    blocks: np.ndarray  # two matrices as wide as a variable
+
+    @classmethod
+    def allocate(
+        cls, gram: np.ndarray, starts: np.ndarray, n_columns: int, n_others: int
+    ) -> "GramWork":
+        """Make room for parents of ``n_columns`` columns, and ``n_others`` columns on trial."""
+        widest = int(np.diff(starts).max())
+        size = n_columns + widest
+        return cls(
+            gram,
+            starts,
+            columns=np.zeros(size, dtype=np.int64),
+            factor=np.empty((size, size)),
+            others=np.zeros(n_others, dtype=np.int64),
+            projections=np.empty((size + 2, n_others)),
+            blocks=np.empty((2, widest, widest)),
+        )
+
+
+@subkernel
+def factorize_family(work: GramWork, node: int, parents: np.ndarray) -> tuple[int, int]:
+    """Factor the parents' columns followed by the node's, and return where each ends."""
+    n_given = 0
+    for index in range(parents[SIZE]):
+        n_given = append_columns(work.starts, parents[index], work.columns, n_given)
+    size = append_columns(work.starts, node, work.columns, n_given)
+    factorize(work.gram, work.columns, size, work.factor)
+    return n_given, size
+
+
+@subkernel
+def _determinant_ratio(blocks: np.ndarray, width: int) -> float:
+    """Return the determinant of the second block over that of the first."""
+    cholesky(blocks[0], width)
+    cholesky(blocks[1], width)
+    ratio = 1.0
+    for index in range(width):
+        ratio *= blocks[1, index, index] / blocks[0, index, index]
+    return max(ratio**2, 1e-300)
+
+
+@subkernel
+def _project(work: GramWork, n_given: int, size: int, n_others: int) -> None:
+    """Solve ``factor @ projections = gram[columns, others]``.
+
+    The next two rows of ``projections`` get the variance left by the parents, and by the node too.
+    """
+    projections, left = work.projections, work.projections[size + 1]
+    for other in range(n_others):
+        left[other] = 1.0
+    for row in range(size):
+        if row == n_given:
+            for other in range(n_others):
+                projections[size, other] = left[other]
+        products, own = work.gram[work.columns[row]], projections[row]
+        for other in range(n_others):
+            own[other] = products[np.uint64(work.others[other])]
+        for earlier in range(row):
+            weight = work.factor[row, earlier]
+            for other in range(n_others):
+                own[other] -= weight * projections[earlier, other]
+        pivot = work.factor[row, row]
+        scale = 1 / pivot if pivot**2 > 2 * MIN_PIVOT else 0.0
+        for other in range(n_others):
+            own[other] *= scale
+            left[other] -= own[other] ** 2
+
+
+@subkernel
+def lambdas_if_added(
+    work: GramWork, node: int, parents: np.ndarray, variables: np.ndarray, out: np.ndarray
+) -> int:
+    """Write Wilks' lambda of each variable, and return the number of the parents' columns."""
+    n_given, size = factorize_family(work, node, parents)
+    n_others = 0
+    for index in range(len(variables)):
+        n_others = append_columns(work.starts, variables[index], work.others, n_others)
+    _project(work, n_given, size, n_others)
+
+    projections, first = work.projections, 0
+    for index in range(len(variables)):
+        width = work.starts[variables[index] + 1] - work.starts[variables[index]]
+        if width == 1:
+            before, after = projections[size, first], projections[size + 1, first]
+            out[index] = max(after, MIN_PIVOT) / max(before, MIN_PIVOT)
+        else:
+            for row in range(width):
+                for column in range(row + 1):
+                    left = 1.0 if row == column else 0.0
+                    for basis in range(size):
+                        if basis == n_given:
+                            work.blocks[0, row, column] = left
+                        left -= projections[basis, first + row] * projections[basis, first + column]
+                    work.blocks[1, row, column] = left
+            out[index] = _determinant_ratio(work.blocks, width)
+        first += width
+    return n_given
+
+
+@subkernel
+def lambda_of_parent(work: GramWork, first: int, width: int, n_given: int, size: int) -> float:
+    """Return Wilks' lambda of the parent at columns from ``first``, given the inverted factor."""
+    for row in range(width):
+        for column in range(row + 1):
+            before = column_product(work.factor, first + row, first + column, 0, n_given)
+            added = column_product(work.factor, first + row, first + column, n_given, size)
+            if width == 1:
+                return before / (before + added)
+            work.blocks[0, row, column], work.blocks[1, row, column] = before + added, before
+    return _determinant_ratio(work.blocks, width)

@@ -1,1 +1,0 @@
-"""Node models: the distribution of one variable given others."""

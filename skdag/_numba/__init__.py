@@ -1,0 +1,1 @@
+"""What all compiled code stands on: decorators, linear algebra, random numbers, caches."""

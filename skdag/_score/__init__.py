@@ -1,0 +1,1 @@
+"""The posterior over DAGs: its support, its two scores and its prior."""

@@ -1,0 +1,136 @@
+"""The log posterior weight of a parent set: its prior, times the marginal likelihood.
+
+An edge's coefficients point in a uniformly random direction, and their length comes from a
+mixture of narrow normal distributions, or shells, whose weights are learned from the data.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skdag._families.cells import N_VARIANTS
+from skdag._families.summary import EFFECTS, GAIN, UNFIT, VARIANTS, VOLUME
+from skdag._graph.parents import SIZE
+from skdag._numba.compile import subkernel
+
+SHELL_RATIO = 1.5  # between the radii of neighbouring shells
+_SHELL_WIDTH = 0.2  # a shell's standard deviation over its radius
+_FAR = 20.0  # squared standard deviations past which a shell is ignored
+_NEGLIGIBLE = 1e-300
+
+
+class Prior(NamedTuple):
+    """The hyperparameters."""
+
+    size_weights: np.ndarray  # the log weight of a set of this many parent nodes
+    degree_weights: np.ndarray  # a node's log weight by its children, its parents, and both
+    stray_weight: float  # the log weight of an instrument's acting on another gene
+    radii: np.ndarray
+    shell_shares: np.ndarray
+    model_shares: np.ndarray  # [is categorical, additive model or 1 + variant]
+    trust: float  # the share of the score that comes from the shells; the rest is BIC
+
+
+class Votes(NamedTuple):
+    """How probable each shell is for each parent, and each model, in the set last weighed."""
+
+    shells: np.ndarray
+    models: np.ndarray
+
+
+@subkernel
+def _log_effect_density(
+    prior: Prior, squared: float, variance: float, size: int, votes: np.ndarray
+) -> float:
+    """Return the log density of an estimate of ``size`` coefficients with this squared length.
+
+    On a sphere of known radius the density involves a Bessel function, for which this takes the
+    integral of a bound of Amos's form. Laplace's method integrates the radius within each shell.
+    """
+    length = math.sqrt(squared)
+    likeliest = math.sqrt(max(squared - (size - 1) * variance, 0.0))
+    low, high = (size - 1) / 2, (size - 1) / 2 + math.log(2)
+    largest = -math.inf
+    for shell in range(len(prior.radii)):
+        centre = prior.radii[shell]
+        spread = (_SHELL_WIDTH * centre) ** 2
+        votes[shell] = -math.inf
+        is_far = (likeliest - centre) ** 2 > _FAR * (spread + variance)
+        if is_far and shell != (0 if likeliest < centre else len(prior.radii) - 1):
+            continue
+        radius = (likeliest * spread + centre * variance) / (spread + variance)
+        product = length * radius / variance
+        root = math.sqrt(product**2 + high**2)
+        value = high**2 / (root + product) - high - (length - radius) ** 2 / (2 * variance)
+        if size > 1:
+            value -= low * math.log((low + root) / (low + high))
+        votes[shell] = value - (radius - centre) ** 2 / (2 * spread)
+        largest = max(largest, votes[shell])
+    total = _NEGLIGIBLE
+    for shell in range(len(prior.radii)):
+        if votes[shell] < largest - _FAR:
+            votes[shell] = 0.0
+            continue
+        thinning = math.sqrt(variance / (variance + (_SHELL_WIDTH * prior.radii[shell]) ** 2))
+        votes[shell] = prior.shell_shares[shell] * thinning * math.exp(votes[shell] - largest)
+        total += votes[shell]
+    return largest + math.log(total) - size / 2 * math.log(2 * math.pi * variance)
+
+
+@subkernel
+def _average_models(
+    prior: Prior, additive: float, summary: np.ndarray, is_categorical: bool, votes: np.ndarray
+) -> float:
+    """Return the log marginal likelihood over the additive model and the cell models."""
+    shares = prior.model_shares[1 if is_categorical else 0]
+    votes[0] = largest = additive + math.log(shares[0])
+    for variant in range(N_VARIANTS):
+        # Where tables stand in for the logit, they inherit its share.
+        share = shares[variant + 1] + (shares[0] / N_VARIANTS if additive == -math.inf else 0.0)
+        evidence = summary[VARIANTS + variant] + (0.0 if is_categorical else additive)
+        votes[variant + 1] = evidence + math.log(share)
+        largest = max(largest, votes[variant + 1])
+    total = 0.0
+    for model in range(N_VARIANTS + 1):
+        votes[model] = math.exp(votes[model] - largest)
+        total += votes[model]
+    return largest + math.log(total)
+
+
+@subkernel
+def weigh(
+    prior: Prior,
+    starts: np.ndarray,
+    n_nodes: int,
+    n_rows: int,
+    node: int,
+    is_categorical: bool,
+    parents: np.ndarray,
+    n_required: int,
+    summary: np.ndarray,
+    votes: Votes,
+) -> float:
+    """Return the log posterior weight of a parent set from its summary, and cast its votes."""
+    has_additive, has_cells = summary[GAIN] > -math.inf, summary[VARIANTS] > -math.inf
+    if not (has_additive or has_cells):
+        return UNFIT * parents[SIZE]  # finite, so that a search can find its way down
+    bayes, bic, log_prior, n_parents = summary[VOLUME], 0.0, 0.0, 0
+    for index in range(parents[SIZE]):
+        parent = parents[index]
+        if parent < n_nodes:
+            n_parents += 1
+        elif index < n_required:
+            continue  # every set holds the node's own instruments, so a flat prior will do
+        else:
+            log_prior += prior.stray_weight
+        if not has_additive:
+            continue
+        size = (starts[parent + 1] - starts[parent]) * (starts[node + 1] - starts[node])
+        bic -= size / 2 * math.log(n_rows)
+        squared, variance = summary[EFFECTS + 2 * index], summary[EFFECTS + 2 * index + 1]
+        bayes += _log_effect_density(prior, squared, variance, size, votes.shells[index])
+    evidence = summary[GAIN] + prior.trust * bayes + (1 - prior.trust) * bic
+    if has_cells:
+        evidence = _average_models(prior, evidence, summary, is_categorical, votes.models[0])
+    return evidence + log_prior + prior.size_weights[n_parents]

@@ -1,0 +1,72 @@
+"""The quick score: a Gaussian log-likelihood from the Gram matrix, less a penalty for each parent.
+
+Categorical variables enter as their indicators. The order search maximises this score, and the
+sampler uses it to propose moves.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skdag._graph.parents import SIZE
+from skdag._linear.lambdas import GramWork, factorize_family, lambda_of_parent, lambdas_if_added
+from skdag._numba.compile import subkernel
+from skdag._numba.linalg import invert, log_det
+
+
+class QuickScore(NamedTuple):
+    """The quick score of one table."""
+
+    work: GramWork
+    half_rows: float
+    max_columns: int  # that optional parents may bring a node's parents to
+    edge_costs: np.ndarray  # by parent
+    parameter_costs: np.ndarray  # by the number of coefficients of an edge
+
+
+@subkernel
+def _width(score: QuickScore, variable: int) -> int:
+    return score.work.starts[variable + 1] - score.work.starts[variable]
+
+
+@subkernel
+def _penalty(score: QuickScore, parent: int, node: int) -> float:
+    n_coefficients = _width(score, parent) * _width(score, node)
+    return score.edge_costs[parent] + score.parameter_costs[n_coefficients]
+
+
+@subkernel
+def gain_by_chance(score: QuickScore, parent: int, node: int) -> float:
+    """Return the expected gain from an unrelated parent: half a nat for each coefficient."""
+    return _width(score, parent) * _width(score, node) / 2 - _penalty(score, parent, node)
+
+
+@subkernel
+def gains_if_added(
+    score: QuickScore, node: int, parents: np.ndarray, variables: np.ndarray, out: np.ndarray
+) -> None:
+    """Write the change in score from adding each variable; minus infinity if there is no room."""
+    room = score.max_columns - lambdas_if_added(score.work, node, parents, variables, out)
+    if parents[SIZE] >= len(parents) - 1:
+        room = 0
+    for index in range(len(variables)):
+        variable = variables[index]
+        gain = -score.half_rows * math.log(out[index]) - _penalty(score, variable, node)
+        out[index] = gain if _width(score, variable) <= room else -math.inf
+
+
+@subkernel
+def gains_if_dropped(score: QuickScore, node: int, parents: np.ndarray, out: np.ndarray) -> float:
+    """Write the change in score from dropping each parent, and return the score."""
+    n_given, size = factorize_family(score.work, node, parents)
+    total = -score.half_rows * log_det(score.work.factor, n_given, size)
+    invert(score.work.factor, size)
+    first = 0
+    for index in range(parents[SIZE]):
+        width, penalty = _width(score, parents[index]), _penalty(score, parents[index], node)
+        share = lambda_of_parent(score.work, first, width, n_given, size)
+        out[index] = score.half_rows * math.log(share) + penalty
+        total -= penalty
+        first += width
+    return total

@@ -1,0 +1,1 @@
+"""The default search: orders, chains over DAGs, and independent runs of both."""

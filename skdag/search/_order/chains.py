@@ -1,0 +1,171 @@
+"""Run independent Markov chains over DAGs, each under a prior that it learns for itself."""
+
+import time
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.utils import check_scalar
+
+from skdag._families.summary import UNFIT
+from skdag._graph.constraints import Constraints
+from skdag._parallel import Workers
+from skdag._score.evidence import Prior, Votes
+from skdag._score.prior import learn_prior
+from skdag._score.scoring import EdgeCosts, Fits, Weighting, poll, quick_score, score_sets
+from skdag._score.space import Space, degrees_of
+from skdag.data import Dataset
+from skdag.search._order.agreement import agreement
+from skdag.search._order.moves import Chain
+from skdag.search._order.sampler import advance
+
+MIN_AGREEMENT = 0.85
+_MAX_DOUBLINGS = 4
+_GOOD_AGREEMENT = 0.985  # below which a run is doubled once, and again if the graph is tiny
+_TINY = 6
+# Doubling a run leaves 1 / sqrt(2) of its Monte Carlo error. If it leaves more than this, the
+# chains sit in different modes, and longer runs will not bring them together.
+_STUCK = 0.9
+# The share of turns in which a node tries all its moves.
+_THOROUGH_WARMING, _THOROUGH_SAMPLING = 0.3, 0.08
+_CELL_SHARE = 0.15  # of the nodes, past which cell models shape the graph
+
+
+class State(NamedTuple):
+    """Where a chain stands."""
+
+    graph: np.ndarray
+    prior: Prior | None  # None until it is learned
+    lively_moves: np.ndarray
+    seed: int
+    n_sweeps: int = 0
+
+
+class Run(NamedTuple):
+    """A chain after a run, and what it saw."""
+
+    state: State
+    visits: np.ndarray  # by slot: the sweeps that ended with its arrow in the graph
+    scores: np.ndarray  # of each node in the last graph
+    votes: Votes  # of the last graph
+
+
+def choose_sweeps(n_sweeps: int | None, n_nodes: int) -> int:
+    """Validate a search's ``n_sweeps``. Small graphs get more, since they cost little."""
+    if n_sweeps is None:
+        return min(max(80, 60_000 // n_nodes**2), 2500)
+    return int(check_scalar(n_sweeps, "n_sweeps", Integral, min_val=1))
+
+
+class Chains:
+    """Markov chains over a space of DAGs. They share nothing but cached fits."""
+
+    def __init__(
+        self,
+        data: Dataset,
+        space: Space,
+        fits: Fits,
+        starts: Sequence[tuple[np.ndarray, Prior | None]],
+        rng: np.random.Generator,
+        workers: Workers,
+    ) -> None:
+        self._data, self._space, self._fits, self._workers = data, space, fits, workers
+        no_moves = np.zeros(space.choices.nnz, dtype=np.uint8)
+        self.states = [State(*start, no_moves, int(rng.integers(2**62))) for start in starts]
+        self._runs: list[Run] = []
+
+    def warm_up(self, n_sweeps: int) -> None:
+        """Run without counting."""
+        self._map("Warming up", _run_chain, n_sweeps, _THOROUGH_WARMING)
+
+    def learn(self, constraints: Constraints, n_rounds: int) -> None:
+        """Alternate short runs with estimating the prior from their graphs: stochastic EM."""
+        self._map("Warming up", _learn_prior, constraints, n_rounds)
+
+    def prefer_cells(self) -> bool:
+        """Tell whether many nodes chose a cell model in the last run, or one fitted no model."""
+        n_nodes = np.mean([run.votes.models[:, 1:].sum() for run in self._runs])
+        is_unfit = any(run.scores.min() <= UNFIT for run in self._runs)
+        return bool(n_nodes > _CELL_SHARE * self._data.n_nodes) or is_unfit
+
+    def sample(self, n_sweeps: int) -> list[csr_array]:
+        """Return for each chain the share of some more sweeps that held each arrow."""
+        # A small graph has few moves, and the time to try them all.
+        thoroughness = min(max(_THOROUGH_SAMPLING, 4 / self._data.n_nodes), 1.0)
+        self._map("Sampling graphs", _run_chain, n_sweeps, thoroughness)
+        return [self._space.posteriors(run.visits / n_sweeps) for run in self._runs]
+
+    def sample_until_agreed(self, n_sweeps: int, min_agreement: float) -> list[csr_array]:
+        """Sample, and double the run for as long as that brings the chains together."""
+        shares, last_gap = self.sample(n_sweeps), np.inf
+        for doublings in range(_MAX_DOUBLINGS):
+            gap, is_tiny = 1 - agreement(shares), self._data.n_nodes <= _TINY
+            wanted = max(min_agreement, _GOOD_AGREEMENT * (doublings == 0 or is_tiny))
+            if gap <= 1 - wanted or gap > _STUCK * last_gap:
+                break
+            later, last_gap = self.sample(n_sweeps << doublings), gap
+            shares = [(first + second) / 2 for first, second in zip(shares, later, strict=True)]
+        return shares
+
+    def _map(self, stage: str, function: Callable[..., Run], *arguments: object) -> None:
+        shared = self._data, self._space, self._fits, *arguments
+        self._runs = self._workers.map(stage, function, self.states, *shared)
+        self.states = [run.state for run in self._runs]
+
+
+def _learn_prior(
+    data: Dataset, space: Space, fits: Fits, constraints: Constraints, n_rounds: int, state: State
+) -> Run:
+    if state.prior is None:
+        neutral = Weighting(fits, learn_prior(data, constraints, [state.graph], []))
+        votes = poll(data, space, neutral, state.graph)
+        state = state._replace(prior=learn_prior(data, constraints, [state.graph], [votes]))
+    runs: list[Run] = []
+    for _ in range(n_rounds):
+        n_sweeps = max(10, 500 // data.n_nodes)
+        runs.append(_run_chain(data, space, fits, n_sweeps, _THOROUGH_WARMING, state))
+        graphs, polls = [run.state.graph for run in runs], [run.votes for run in runs]
+        state = runs[-1].state._replace(prior=learn_prior(data, constraints, graphs, polls))
+    return runs[-1]._replace(state=state)
+
+
+def _run_chain(
+    data: Dataset, space: Space, fits: Fits, n_sweeps: int, thoroughness: float, state: State
+) -> Run:
+    prior = state.prior
+    assert prior is not None
+    # Proposals are screened a little more leniently than the prior would, so that few are lost.
+    costs = EdgeCosts(-np.diff(prior.size_weights[:5]).mean() - 1, -prior.stray_weight - 1)
+    quick = quick_score(data, space, costs)
+    scorer, nodes = Weighting(fits, prior).scorer(data, space, quick.work), np.arange(data.n_nodes)
+    graph = np.array(state.graph)
+    chain = _allocate(space, graph, score_sets(scorer, nodes, graph)[0], state.lively_moves)
+    visits = np.zeros(space.choices.nnz, dtype=np.int64)
+
+    turn, end = state.n_sweeps * data.n_nodes, (state.n_sweeps + n_sweeps) * data.n_nodes
+    stride = 4
+    while turn < end:  # in strides short enough for Ctrl-C; they have no bearing on the result
+        started, stop = time.perf_counter(), min(turn + stride, end)
+        advance(quick, *scorer, chain, state.seed, thoroughness, (turn, stop), visits)
+        turn, stride = stop, stride * 4 if time.perf_counter() - started < 0.05 else stride
+    reached = State(graph, prior, chain.lively_moves, state.seed, state.n_sweeps + n_sweeps)
+    return Run(reached, visits, *score_sets(scorer, nodes, graph))
+
+
+def _allocate(space: Space, graph: np.ndarray, scores: np.ndarray, lively: np.ndarray) -> Chain:
+    n_nodes, room = graph.shape
+    return Chain(
+        graph,
+        scores,
+        degrees=degrees_of(graph),
+        n_required=space.n_required(),
+        candidates=space.candidates(),
+        slot_gains=np.full(space.choices.nnz, np.nan),
+        lively_moves=np.array(lively),
+        trial=np.zeros((4, room), dtype=np.int64),
+        gains=np.zeros((4, np.diff(space.choices.indptr).max() + 2 * room)),
+        movable=np.zeros(2 * room, dtype=np.int64),
+        search=np.zeros((2, n_nodes), dtype=np.int64),
+    )

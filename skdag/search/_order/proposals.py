@@ -1,0 +1,65 @@
+"""Ask a selector again as the nodes' parents change."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from skdag._graph.sparse import descendant_bits, from_arrows, parent_lists
+from skdag._score.space import Space, parent_tuples, required_graph, to_dag
+from skdag.neighborhood._base import Request
+from skdag.search._base import Problem
+
+_MAX_CHILDREN = 10  # past which adjusting for them all costs too much
+
+
+class Proposals:
+    """All that a problem's selector has proposed so far, and the space of graphs it allows."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._asked: set[tuple] = set()
+        self._proposed = from_arrows([], problem.data.n_variables)
+        self._empty = required_graph(problem.data, problem.constraints)
+        self._extend([Request(node, own) for node, own in enumerate(problem.data.instruments)])
+
+    @property
+    def neighborhoods(self) -> csr_array:
+        """The nodes proposed for each node."""
+        n_nodes = self._problem.data.n_nodes
+        return self._proposed[:n_nodes, :n_nodes]
+
+    def ask(self, graphs: Sequence[np.ndarray]) -> None:
+        """Select for each node given its parents in each graph."""
+        requests: list[Request] = []
+        for graph in graphs:
+            parents = parent_tuples(graph)
+            requests += map(Request, range(len(graph)), parents, descendant_bits(parents))
+        self._extend(requests)
+
+    def ask_around(self, graph: np.ndarray) -> None:
+        """Select for each node given its parents and its children.
+
+        This finds the other parents of its children, and edges whose effects cancel. Either may be
+        a parent under a better order.
+        """
+        families = zip(parent_tuples(graph), parent_lists(to_dag(graph).T), strict=True)
+        self._extend(
+            [
+                Request(node, (*parents, *children))
+                for node, (parents, children) in enumerate(families)
+                if 0 < len(children) <= _MAX_CHILDREN
+            ]
+        )
+
+    def _extend(self, requests: list[Request]) -> None:
+        problem, data = self._problem, self._problem.data
+        new = {request[:2]: request for request in requests if request[:2] not in self._asked}
+        if not new:
+            return
+        self._asked.update(new)
+        found = problem.selector.propose(data, new.values(), problem.workers)
+        pairs = self._proposed = self._proposed + from_arrows(found, data.n_variables)
+        if problem.selector.rule == "and":  # instruments are never asked, so they always agree
+            pairs = pairs.multiply(pairs.T) + pairs * (np.arange(data.n_variables) >= data.n_nodes)
+        self.space = Space.within(pairs, self._empty, problem.constraints)

@@ -1,0 +1,112 @@
+"""Independent runs of the default search, each from a random order to its own probabilities."""
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from skdag._score.prior import learn_prior
+from skdag._score.scoring import Fits, Weighting, poll
+from skdag.search._base import Problem
+from skdag.search._order.agreement import average, variance_per_edge
+from skdag.search._order.chains import Chains
+from skdag.search._order.optima import Optima
+from skdag.search._order.proposals import Proposals
+
+_SMALL = 80  # nodes up to which more runs and slower cooling cost little
+_MANY_NODES = 20
+# The noise of each sweep over the order, in nats. The selector is asked again between groups.
+_COOLING = (1.5, 1.0, 0.5)
+_SLOW_COOLING = (6.0, 5.0, 4.0, 3.0, 3.0, 2.0, 2.0, *_COOLING)
+_POLISHING = ((10.0, 10.0, 8.0), (6.0, 5.0, 4.0, 4.0), (3.0, 3.0, 2.0, 2.0, 1.0, 1.0, 0.5))
+
+# The variance between runs, per edge, that two runs are enough for. Simulated tables have 0.001
+# to 0.01, and real ones with many near-equal graphs 0.05 to 0.3.
+_VARIANCE_OF_SMALL, _VARIANCE_OF_LARGE = 0.007, 0.02
+_BUDGET = 350_000  # candidate arrows times parents a node, over all runs: about five seconds
+_CELL_COST = 9  # of a run on the cell models of up to 2,000 rows, against one on the Gram matrix
+_MAX_RUNS = 256
+
+
+class Runs:
+    """Starts runs on one problem. They share the selector's proposals and cached fits."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._rng = problem, np.random.default_rng(problem.seed)
+        self.proposals = Proposals(problem)
+        # The logits would take most of an order search's time, so are left to the sampler.
+        self._table_fits = Fits(problem.data, use_logit=False)
+
+    def n_first(self) -> int:
+        """Return how many runs to start with.
+
+        Eight all miss a mode that holds half of the probability once in 256 times.
+        """
+        is_small = self._problem.data.n_nodes <= _SMALL
+        return max(8 * is_small // self._problem.n_searches, 2)
+
+    def n_more(self, shares: Sequence[csr_array]) -> int:
+        """Return how many runs to add to those whose probabilities are given.
+
+        The error of the mean calls for runs in proportion to their variance. The square of it
+        spares a table with one or two open questions, and spends most on those with many.
+        """
+        data = self._problem.data
+        tolerated = _VARIANCE_OF_SMALL if data.n_nodes <= _SMALL else _VARIANCE_OF_LARGE
+        wanted = 2 * (variance_per_edge(shares) / tolerated) ** 2
+        cost = self.proposals.space.choices.nnz * max(average(shares).sum() / data.n_nodes, 1)
+        if data.n_levels.any():
+            cost *= _CELL_COST * max(data.n_rows / 2000, 1)
+        n_runs = min(wanted, _BUDGET / max(cost, 1), _MAX_RUNS) / self._problem.n_searches
+        return int(n_runs) - len(shares) if n_runs >= 1.5 * len(shares) else 0
+
+    def start(self, n_runs: int) -> Chains:
+        """Search orders, and return a chain at each optimum that has learned its prior."""
+        optima = self._search_orders(n_runs)
+        self._fits = self._choose_fits(optima.graphs[0])
+        chains = self._chains(optima)
+        chains.learn(self._problem.constraints, n_rounds=1)
+        if chains.prefer_cells():  # then the quick score has misled the order search
+            optima.graphs = [state.graph for state in chains.states]
+            optima.priors = [state.prior for state in chains.states]
+            self._polish(optima)
+            chains = self._chains(optima)
+        chains.learn(self._problem.constraints, n_rounds=2)
+        self._priors = [state.prior for state in chains.states]
+        return chains
+
+    def start_more(self, n_runs: int) -> Chains:
+        """Start runs where the first ones disagreed, from the priors that those learned."""
+        optima = self._search_orders(n_runs)
+        optima.priors = list(islice(cycle(self._priors), n_runs))
+        if self._problem.data.n_levels.any():  # or the two scores hardly differ
+            self._polish(optima)
+        chains = self._chains(optima)
+        chains.learn(self._problem.constraints, n_rounds=1)
+        return chains
+
+    def _search_orders(self, n_runs: int) -> Optima:
+        optima = Optima(self._problem, self.proposals, n_runs, self._rng)
+        optima.climb()
+        optima.anneal(_SLOW_COOLING if self._problem.data.n_nodes <= _SMALL else _COOLING)
+        return optima
+
+    def _polish(self, optima: Optima) -> None:
+        """Repeat the order search on the full score."""
+        for noises in _POLISHING:
+            optima.anneal(noises, self._table_fits)
+
+    def _chains(self, optima: Optima) -> Chains:
+        problem, starts = self._problem, list(zip(optima.graphs, optima.priors, strict=True))
+        return Chains(
+            problem.data, self.proposals.space, self._fits, starts, self._rng, problem.workers
+        )
+
+    def _choose_fits(self, graph: np.ndarray) -> Fits:
+        """Leave out the costly cell regressions if many nodes could choose one, and none does."""
+        data = self._problem.data
+        neutral = Weighting(Fits(data), learn_prior(data, self._problem.constraints, [graph], []))
+        additive, *by_cell = poll(data, self.proposals.space, neutral, graph).models[0]
+        is_unwanted = additive >= _MANY_NODES and sum(by_cell) < 1
+        return Fits(data, regress_by_cell=False) if is_unwanted else neutral.fits

@@ -1,0 +1,106 @@
+"""The default search: find good orders, learn the prior, and average over graphs."""
+
+from numbers import Integral, Real
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.utils import check_scalar
+
+from skdag._graph.consensus import median_dag
+from skdag._graph.sparse import to_arrows
+from skdag._score.limits import crowded_nodes
+from skdag._score.space import to_dag
+from skdag.search._base import Problem, Search, Structure
+from skdag.search._order.agreement import agreement, average
+from skdag.search._order.chains import MIN_AGREEMENT, choose_sweeps
+from skdag.search._order.optima import Optima
+from skdag.search._order.proposals import Proposals
+from skdag.search._order.pruning import both_ways, failing_pairs, prune
+from skdag.search._order.runs import Runs
+
+_LATER_SWEEPS = 40  # where runs end in different modes, many short ones are worth more
+
+
+class OrderSearch(Search):
+    """Search over node orders, then average over graphs under a prior learned from the data.
+
+    1. Slide each node to its best place in an order, as BOSS and FLOP do, on a quick score from
+       the Gram matrix. Ask the selector again whenever a node has new parents.
+    2. Start a Markov chain over DAGs from the optimum, now on the marginal likelihood of the node
+       models. Its first sweeps learn the sparsity, the degrees and the effect sizes.
+    3. Do both in independent runs, the more the less they agree, and average them.
+    4. Report the pairs with a probability above one half, each in its likelier direction, that
+       pass ``ci_test`` given the child's other parents.
+
+    Parameters
+    ----------
+    n_chains : int, default=None
+        The number of independent runs; at least 2. None starts with 8 for up to 80 nodes, and
+        otherwise 2, and adds more if they disagree. More runs also give ``n_jobs`` more to share.
+    n_sweeps : int, default=None
+        How often each chain visits every node. None takes 80, or more for a small graph. The run
+        is doubled once unless the chains agree on 98.5% of their edge probability.
+    min_agreement : float, default=0.85
+        While the chains have less than this share of their edge probability in common, the run is
+        doubled, if that helps, up to four times. If the fit ends below it, the estimator warns.
+
+    Examples
+    --------
+    >>> from skdag import MixedDAG
+    >>> from skdag.datasets import make_mixed_dag
+    >>> from skdag.search import OrderSearch
+    >>> study = make_mixed_dag(1000, 10, 10, random_state=0)
+    >>> model = MixedDAG(search=OrderSearch(n_chains=6)).fit(study.frame)
+    >>> model.chain_agreement_ > 0.9
+    True
+    """
+
+    def __init__(
+        self,
+        n_chains: int | None = None,
+        n_sweeps: int | None = None,
+        min_agreement: float = MIN_AGREEMENT,
+    ) -> None:
+        self.n_chains = n_chains
+        self.n_sweeps = n_sweeps
+        self.min_agreement = min_agreement
+
+    def search(self, problem: Problem) -> Structure:
+        """Find a graph and the probability of each arrow."""
+        if self.n_chains is not None:
+            check_scalar(self.n_chains, "n_chains", Integral, min_val=2)
+        check_scalar(self.min_agreement, "min_agreement", Real, min_val=0, max_val=1)
+        n_sweeps = choose_sweeps(self.n_sweeps, problem.data.n_nodes)
+
+        runs = Runs(problem)
+        chains = runs.start(self.n_chains or runs.n_first())
+        shares = chains.sample_until_agreed(n_sweeps, self.min_agreement)
+        while self.n_chains is None and (n_runs := runs.n_more(shares)):
+            shares += runs.start_more(n_runs).sample(self.n_sweeps or _LATER_SWEEPS)
+
+        shares, separating_sets = prune(problem, shares)
+        posteriors = average(shares)
+        dag = median_dag(posteriors, problem.constraints)
+        (failed,) = failing_pairs(problem, [dag], [dag.multiply(posteriors + posteriors.T)])
+        dag = dag > both_ways(failed, problem.data.n_nodes)
+        kept = set(map(tuple, to_arrows(dag + dag.T).tolist()))
+        return Structure(
+            dag=dag,
+            posteriors=posteriors,
+            skeleton=dag + dag.T,
+            neighborhoods=runs.proposals.neighborhoods,
+            separating_sets={
+                pair: given
+                for pair, given in (separating_sets | failed).items()
+                if pair not in kept
+            },
+            chain_agreement=agreement(shares),
+            crowded=crowded_nodes(problem.data, runs.proposals.space, dag),
+        )
+
+
+def quick_dag(problem: Problem) -> csr_array:
+    """Return a good graph at a small part of the cost of a search, with no test or sampling."""
+    optima = Optima(problem, Proposals(problem), 1, np.random.default_rng(problem.seed))
+    optima.climb()
+    return to_dag(optima.graphs[0])
