@@ -11,12 +11,14 @@ from scipy import stats
 
 from skdag import BootstrapDAG, Knowledge, MixedDAG, SurrogateInterventionDAG
 from skdag._findings.association import measure
+from skdag._graph.constraints import Constraints
 from skdag._graph.sparse import from_arrows
-from skdag._missing import impute
+from skdag._missing import impute, shrunken_mean
 from skdag._missing.first_fill import first_fill
 from skdag._missing.overlap import rarely_together
 from skdag._network.choice import fit_node
 from skdag.data import Dataset
+from skdag.datasets import make_mixed_dag
 from skdag.search import MeekRules, OrderSearch
 
 SHORT = OrderSearch(n_chains=2, n_sweeps=60, min_agreement=0)
@@ -30,6 +32,31 @@ def joined(model, a, b):
 def chain(n_rows, names="abc", seed=0):
     values = np.random.default_rng(seed).normal(size=(n_rows, len(names))).cumsum(axis=1)
     return pd.DataFrame(values, columns=list(names))
+
+
+def test_probabilities_are_calibrated_with_two_cells_in_five_missing():
+    claimed, true = [], []
+    for seed, categorical_share in enumerate([0, 0, 0, 0.2]):
+        truth = make_mixed_dag(400, 50, 65, categorical_share=categorical_share, random_state=seed)
+        frame = truth.frame.mask(np.random.default_rng(seed).random(truth.frame.shape) < 0.4)
+        claimed.append(MixedDAG(search=SHORT).fit(frame).edge_posteriors_)
+        true.append(truth.adjacency.toarray())
+    claimed, true = np.ravel(claimed), np.ravel(true)
+    for low, high in (0.05, 0.5), (0.5, 1), (0.95, 1):
+        chosen = (claimed > low) & (claimed <= high)
+        assert chosen.sum() > 60
+        assert true[chosen].mean() == pytest.approx(claimed[chosen].mean(), abs=0.05)
+
+
+def test_a_few_completions_are_worth_what_the_rule_of_succession_says():
+    rng = np.random.default_rng(0)
+    arrows = np.column_stack(np.triu_indices(100, 1))
+    chances = rng.random(len(arrows))
+    forward = rng.random((12, len(arrows))) < chances
+    graphs = [np.where(row[:, None], arrows, arrows[:, ::-1]) for row in forward]
+    pooled = shrunken_mean([from_arrows(each, 100, 1.0) for each in graphs], Constraints.none(100))
+    assert_allclose(pooled[*arrows.T], (forward.sum(axis=0) + 1) / 14, atol=0.03)
+    assert_allclose((pooled + pooled.T)[*arrows.T], 1, atol=1e-9)
 
 
 def test_null_p_values_are_uniform():

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skdag._estimators.pooling import pool
 from skdag._input.names import listing, warn
-from skdag._missing import UnseenPairs, complete, n_completions
+from skdag._missing import UnseenPairs, complete, n_completions, shrunken_mean
 from skdag._parallel import Workers
 from skdag._table import EncodedTable
 from skdag.data import Dataset
@@ -41,7 +41,8 @@ class Learner(NamedTuple):
                 blurred, *plug_ins, unseen.constraints, seed + number, workers, n_searches
             )
             structures.append(self.search.search(problem))
-        return data, unseen.leave_open(pool(structures, unseen.constraints), data)
+        posteriors = shrunken_mean([each.posteriors for each in structures], unseen.constraints)
+        return data, unseen.leave_open(pool(structures, unseen.constraints, posteriors), data)
 
     def report_limits(self, structure: Structure, nodes: np.ndarray) -> None:
         """Warn if a whole fit's nodes lacked room for parents, or its chains agree too little."""

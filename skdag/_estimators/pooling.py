@@ -14,19 +14,23 @@ from skdag._graph.sparse import from_arrows, to_arrows
 from skdag.search import Structure
 
 
-def pool(structures: Sequence[Structure], constraints: Constraints) -> Structure:
-    """Average the posteriors. The skeleton holds each pair that any search kept."""
+def pool(
+    structures: Sequence[Structure], constraints: Constraints, posteriors: csr_array | None = None
+) -> Structure:
+    """Average the posteriors, unless given. The skeleton holds each pair that any search kept."""
     if len(structures) == 1:
         return structures[0]
-    posteriors = reduce(add, (each.posteriors for each in structures)) / len(structures)
+    if posteriors is None:
+        posteriors = reduce(add, (each.posteriors for each in structures)) / len(structures)
     # A resample knows nothing of a required arrow whose end did not vary in it.
     required = from_arrows(constraints.required, posteriors.shape[0])
     posteriors = posteriors.maximum(required)
-    skeleton = reduce(add, (each.skeleton for each in structures), required + required.T)
+    dag = median_dag(posteriors, constraints)
+    skeleton = reduce(add, (each.skeleton for each in structures), dag + dag.T)
     kept = set(map(tuple, to_arrows(skeleton).tolist()))
     gaps = [1 - each.chain_agreement for each in structures]
     return Structure(
-        dag=median_dag(posteriors, constraints),
+        dag=dag,
         posteriors=posteriors,
         skeleton=skeleton,
         neighborhoods=reduce(add, (each.neighborhoods for each in structures)),
