@@ -9,7 +9,7 @@ import numpy as np
 from skdag._graph.constraints import Constraints
 from skdag._input.ties import tie_spreads
 from skdag._knowledge import Rules
-from skdag.data import Dataset
+from skdag.data import Dataset, Sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,8 @@ class EncodedTable:
     names: Sequence[Hashable]
     instruments: Sequence[Sequence[int]]
     rules: Rules
+    sample: Sample | None = None
+    n_covariates: int = 0  # the last variables
 
     @cached_property
     def missing(self) -> np.ndarray:
@@ -32,15 +34,18 @@ class EncodedTable:
 
     def dataset(self, completed: np.ndarray) -> Dataset:
         """Wrap a completion of ``values``."""
-        return Dataset(completed, self.n_levels, self.names, self.instruments)
+        return Dataset(
+            completed, self.n_levels, self.names, self.instruments, self.sample, self.n_covariates
+        )
 
     def blur_ties(self, data: Dataset, seed: int) -> Dataset:
         """Return a completion as a search should see it, with noise in heavily tied cells."""
-        is_continuous = (self.n_levels == 0) & (np.arange(data.n_variables) < data.n_nodes)
+        is_continuous = (self.n_levels == 0) & (np.arange(len(self.n_levels)) < data.n_nodes)
         spreads = tie_spreads(self.values, is_continuous)
         if not spreads:
             return data
-        columns = np.array([data.column(variable) for variable in range(data.n_variables)])
+        whole = data.unadjusted
+        columns = np.array([whole.column(variable) for variable in range(whole.n_variables)])
         noise = np.random.default_rng(seed).normal(size=(len(spreads), data.n_rows))
         columns[list(spreads)] += noise * list(spreads.values())
         return self.dataset(columns.T)
@@ -60,6 +65,7 @@ class EncodedTable:
             for node, own in enumerate(self.instruments)
             if node in numbers
         ]
-        return EncodedTable(
-            values, n_levels, [self.names[v] for v in numbers], instruments, self.rules
-        ), kept
+        names, sample = [self.names[v] for v in numbers], self.sample and self.sample.take(rows)
+        n_covariates = int(np.sum(kept >= len(self.names) - self.n_covariates))
+        taken = EncodedTable(values, n_levels, names, instruments, self.rules, sample, n_covariates)
+        return taken, kept

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 import numba
-from skdag._numba import compile as decorators
 
 import skdag
+from skdag._numba import compile as decorators
 
 ENDLESS_FIT = """
 import signal, threading

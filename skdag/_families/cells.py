@@ -13,6 +13,7 @@ import numpy as np
 from skdag._graph.parents import SIZE
 from skdag._numba.compile import subkernel
 from skdag._numba.linalg import cholesky, log_det
+from skdag.data import Dataset
 
 MAX_CELLS = 1024
 MAX_SLOPES = 8
@@ -31,10 +32,18 @@ N_VARIANTS = 3
 class Rows(NamedTuple):
     """The parts of a ``Dataset`` that models need beyond the Gram matrix."""
 
-    design: np.ndarray
+    predictors: np.ndarray  # the design, and then the adjusters
     codes: np.ndarray
     code_rows: np.ndarray
     n_levels: np.ndarray
+    weights: np.ndarray
+    size: float  # their sum
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Rows":
+        """Take the parts."""
+        parts = data.predictors, data.codes, data.code_rows, data.n_levels, data.row_weights
+        return cls(*parts, float(data.size))
 
 
 class CellWork(NamedTuple):
@@ -80,7 +89,7 @@ def number_cells(rows: Rows, parents: np.ndarray, cells: np.ndarray) -> tuple[in
 
 
 @subkernel
-def _shared_parameter(n_rows: int, n_cells: int, prior_rows: float) -> float:
+def _shared_parameter(n_rows: float, n_cells: int, prior_rows: float) -> float:
     """Return the evidence regained because cells that differ pin a shared parameter less."""
     return math.log1p(n_rows / (n_cells * prior_rows)) / 2
 
@@ -99,7 +108,12 @@ def _log_dirichlet_multinomial(counts: np.ndarray, cell: int, n_levels: int, row
 
 @subkernel
 def table_evidence(
-    work: CellWork, codes: np.ndarray, n_levels: int, n_cells: int, out: np.ndarray
+    work: CellWork,
+    codes: np.ndarray,
+    weights: np.ndarray,
+    n_levels: int,
+    n_cells: int,
+    out: np.ndarray,
 ) -> None:
     """Write each variant's BDeu score, less that of having no parents."""
     counts = work.sums
@@ -107,7 +121,7 @@ def table_evidence(
         for cell in range(n_cells + 1):
             counts[level, cell] = 0.0
     for row in range(len(codes)):
-        counts[np.uint32(codes[row]), work.cells[row] * (n_cells > 1)] += 1
+        counts[np.uint32(codes[row]), work.cells[row] * (n_cells > 1)] += weights[row]
     for level in range(n_levels):  # the column after the cells holds their sum
         for cell in range(n_cells):
             counts[level, n_cells] += counts[level, cell]
@@ -121,7 +135,7 @@ def table_evidence(
 
 
 @subkernel
-def _sum_products(work: CellWork, design: np.ndarray, slopes: np.ndarray, n_cells: int) -> None:
+def _sum_products(work: CellWork, rows: Rows, slopes: np.ndarray, n_cells: int) -> None:
     """Sum, in each cell, the products of 1, the ``slopes`` columns and the residuals."""
     size = len(slopes) + 2
     for index in range(size * size):
@@ -132,11 +146,12 @@ def _sum_products(work: CellWork, design: np.ndarray, slopes: np.ndarray, n_cell
     for row in range(len(work.cells)):
         cell = work.cells[row]
         for index in range(len(slopes)):
-            values[index + 1] = design[np.uint64(slopes[index]), row]
+            values[index + 1] = rows.predictors[np.uint64(slopes[index]), row]
         values[size - 1] = work.residuals[row]
         for first in range(size):
+            weighted = rows.weights[row] * values[first]
             for second in range(first + 1):
-                work.sums[np.uint64(first * size + second), cell] += values[first] * values[second]
+                work.sums[np.uint64(first * size + second), cell] += weighted * values[second]
 
 
 @subkernel
@@ -154,7 +169,7 @@ def _find_ranges(work: CellWork, values: np.ndarray, n_cells: int) -> None:
 @subkernel
 def regression_evidence(
     work: CellWork,
-    design: np.ndarray,
+    rows: Rows,
     response: int,
     slopes: np.ndarray,
     deviation: float,
@@ -165,9 +180,9 @@ def regression_evidence(
 
     The residuals are those of the ``response`` column, divided by their standard ``deviation``.
     """
-    _sum_products(work, design, slopes, n_cells)
-    _find_ranges(work, design[response], n_cells)
-    n_rows, last, matrix = len(work.cells), len(slopes) + 1, work.matrix
+    _sum_products(work, rows, slopes, n_cells)
+    _find_ranges(work, rows.predictors[response], n_cells)
+    n_rows, last, matrix = rows.size, len(slopes) + 1, work.matrix
     for variant in range(N_VARIANTS):
         slope_rows, variance_rows = SLOPE_ROWS[variant], VARIANCE_ROWS[variant]
         total = n_rows / 2 * (math.log(2) + 1) + _shared_parameter(n_rows, n_cells, variance_rows)

@@ -30,9 +30,13 @@ class LogitWork(NamedTuple):
     predictors: np.ndarray  # of a block of rows
     levels: np.ndarray  # a block's log odds, then its probabilities
     rows: np.ndarray  # two numbers for each row of a block
+    weights: np.ndarray  # of all rows
+    run: int  # how many rows on end have the same weight
 
     @classmethod
-    def allocate(cls, n_predictors: int, n_levels: int, n_coefficients: int) -> "LogitWork":
+    def allocate(
+        cls, n_predictors: int, n_levels: int, n_coefficients: int, weights: np.ndarray
+    ) -> "LogitWork":
         """Make room for fits up to these sizes; ``n_predictors`` leaves out the intercept."""
         vectors = np.zeros((3, (n_predictors + 1) * (n_levels - 1)))
         return cls(
@@ -44,6 +48,8 @@ class LogitWork(NamedTuple):
             predictors=np.ones((n_predictors + 1, BLOCK)),
             levels=np.zeros((n_levels, BLOCK)),
             rows=np.zeros((2, BLOCK)),
+            weights=weights,
+            run=1 if np.ptp(weights) else 64,
         )
 
 
@@ -62,7 +68,9 @@ def level_covariance(shares: np.ndarray, first: int, second: int) -> float:
 
 
 @subkernel
-def _predict(work: LogitWork, codes: np.ndarray, n_predictors: int, n_levels: int) -> float:
+def _predict(
+    work: LogitWork, codes: np.ndarray, weights: np.ndarray, n_predictors: int, n_levels: int
+) -> float:
     """Set the probabilities of a block of rows, and return its log-likelihood."""
     size, levels, largest, total = len(codes), work.levels, work.rows[0], work.rows[1]
     for row in range(size):
@@ -77,18 +85,18 @@ def _predict(work: LogitWork, codes: np.ndarray, n_predictors: int, n_levels: in
                 levels[level, row] += coefficient * work.predictors[predictor, row]
         for row in range(size):
             largest[row] = max(largest[row], levels[level, row])
-            log_likelihood += levels[level, row] * (codes[row] == level)
+            log_likelihood += weights[row] * levels[level, row] * (codes[row] == level)
     for level in range(n_levels):
         for row in range(size):
             levels[level, row] = _exp(levels[level, row] - largest[row])
             total[row] += levels[level, row]
-    for start in range(0, size, 64):  # one logarithm serves 64 rows
-        product, run = 1.0, total[start : min(start + 64, size)]
+    for start in range(0, size, work.run):  # one logarithm serves a whole run
+        product, run = 1.0, total[start : min(start + work.run, size)]
         for row in range(len(run)):
             product *= run[row]
-        log_likelihood -= math.log(product)
+        log_likelihood -= weights[start] * math.log(product)
     for row in range(size):
-        log_likelihood -= largest[row]
+        log_likelihood -= weights[row] * largest[row]
         total[row] = 1 / total[row]
     for level in range(1, n_levels):
         for row in range(size):
@@ -97,11 +105,15 @@ def _predict(work: LogitWork, codes: np.ndarray, n_predictors: int, n_levels: in
 
 
 @subkernel
-def _add_gradient(work: LogitWork, codes: np.ndarray, n_predictors: int, width: int) -> None:
+def _add_gradient(
+    work: LogitWork, codes: np.ndarray, weights: np.ndarray, n_predictors: int, width: int
+) -> None:
     residuals = work.rows[0]
     for level in range(width):
         for row in range(len(codes)):
-            residuals[row] = (codes[row] == level + 1) - work.levels[level + 1, row]
+            residuals[row] = weights[row] * (
+                (codes[row] == level + 1) - work.levels[level + 1, row]
+            )
         for predictor in range(n_predictors + 1):
             total = 0.0
             for row in range(len(codes)):
@@ -110,15 +122,15 @@ def _add_gradient(work: LogitWork, codes: np.ndarray, n_predictors: int, width: 
 
 
 @subkernel
-def _add_information(work: LogitWork, size: int, n_predictors: int, width: int) -> None:
-    levels, predictors, weighted = work.levels, work.predictors, work.rows[0]
+def _add_information(work: LogitWork, weights: np.ndarray, n_predictors: int, width: int) -> None:
+    levels, predictors, weighted, size = work.levels, work.predictors, work.rows[0], len(weights)
     for level in range(width):
         for other in range(level + 1):
             same = 1.0 if level == other else 0.0
             for first in range(n_predictors + 1):
                 for row in range(size):
                     weight = levels[level + 1, row] * (same - levels[other + 1, row])
-                    weighted[row] = weight * predictors[first, row]
+                    weighted[row] = weights[row] * weight * predictors[first, row]
                 for second in range(first + 1):
                     total = 0.0
                     for row in range(size):
@@ -147,15 +159,15 @@ def _evaluate(
 
     log_likelihood = 0.0
     for start in range(0, len(codes), BLOCK):
-        block = codes[start : start + BLOCK]
+        block, weights = codes[start : start + BLOCK], work.weights[start : start + BLOCK]
         for predictor in range(n_predictors):
             values = design[columns[predictor], start:]
             for row in range(len(block)):
                 work.predictors[predictor + 1, row] = values[row]
-        log_likelihood += _predict(work, block, n_predictors, n_levels)
-        _add_gradient(work, block, n_predictors, width)
+        log_likelihood += _predict(work, block, weights, n_predictors, n_levels)
+        _add_gradient(work, block, weights, n_predictors, width)
         if curvature:
-            _add_information(work, len(block), n_predictors, width)
+            _add_information(work, weights, n_predictors, width)
 
     penalty = 0.0
     for offset in range(width, (n_predictors + 1) * width, width):

@@ -13,16 +13,18 @@ from skdag.data import Dataset
 
 # Weak enough to leave likelihoods as they are, and enough to survive perfect separation.
 WEAK_RIDGE = 1e-6
-# A Newton step costs rows times coefficients squared. Past this, L-BFGS is quicker.
-_MAX_NEWTON_COST = 2e8
+# A Newton step costs rows times coefficients squared. Past this, searches and tests take a cheaper
+# model, and a single fit takes L-BFGS.
+MAX_LOGIT_COST = 1e8
 
 
 class MultinomialFit(NamedTuple):
     """Log odds against level 0, linear in the design columns of the predictors."""
 
     intercepts: np.ndarray  # (n_levels,)
-    coefficients: np.ndarray  # (n_columns, n_levels)
+    coefficients: np.ndarray  # (n_columns, n_levels); those of any adjusters come last
     log_likelihood: float  # without the penalty
+    penalty: float
 
     def log_probabilities(self, block: np.ndarray) -> np.ndarray:
         """Return each level's log probability for each row of design columns."""
@@ -36,22 +38,25 @@ def fit_multinomial(
 
     ``ridge`` is the precision of a normal prior on the standardised effects.
     """
-    codes, columns, n_levels = data.column(node), data.columns(*given), int(data.n_levels[node])
+    codes, n_levels = data.column(node), int(data.n_levels[node])
+    columns = np.append(data.columns(*given), np.arange(len(data.design), len(data.predictors)))
     size = (len(columns) + 1) * (n_levels - 1)
-    use_newton = max(data.n_rows, size) * size**2 <= _MAX_NEWTON_COST
-    work = LogitWork.allocate(len(columns), n_levels, size * use_newton)
-    work.shares[:] = np.bincount(codes) / data.n_rows
+    use_newton = max(data.n_rows, size) * size**2 <= MAX_LOGIT_COST
+    work = LogitWork.allocate(len(columns), n_levels, size * use_newton, data.row_weights)
+    work.shares[:] = data.level_shares[node]
     work.coefficients[: n_levels - 1] = np.log(work.shares[1:] / work.shares[0])
-    evaluate = partial(fit_logit, work, data.design, columns, codes, float(ridge))
+    evaluate = partial(fit_logit, work, data.predictors, columns, codes, float(ridge))
     if not use_newton:
-        _quasi_newton(evaluate, work, data.contrasts[node], data.n_rows)
-    log_likelihood, _ = evaluate(use_newton)
+        _quasi_newton(evaluate, work, data.contrasts[node], data.size)
+    log_likelihood, penalty = evaluate(use_newton)
     log_odds = np.zeros((len(columns) + 1, n_levels))
     log_odds[:, 1:] = work.coefficients.reshape(-1, n_levels - 1)
-    return MultinomialFit(log_odds[0], log_odds[1:], log_likelihood)
+    return MultinomialFit(log_odds[0], log_odds[1:], log_likelihood, penalty)
 
 
-def _quasi_newton(evaluate: Callable, work: LogitWork, contrasts: np.ndarray, n_rows: int) -> None:
+def _quasi_newton(
+    evaluate: Callable, work: LogitWork, contrasts: np.ndarray, n_rows: float
+) -> None:
     """Run L-BFGS in the coordinates in which the starting information is the identity."""
     basis = (contrasts[1:] - contrasts[0]).T / np.sqrt(n_rows)
     start = work.coefficients.copy()

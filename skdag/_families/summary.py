@@ -42,14 +42,17 @@ class Fitter(NamedTuple):
     rows: Rows
     shares: np.ndarray  # of each categorical variable's levels
     excess_kurtosis: np.ndarray  # by node; not below 0
+    baselines: np.ndarray  # the objective of each categorical variable's logit without parents
+    has_stand_in: np.ndarray  # by node: whether its indicators' Gaussian model is its only one
     regresses_by_cell: bool
+    has_tables: bool
     logit: LogitWork
     cells: CellWork
 
 
 @subkernel
 def _summarize_gaussian(
-    work: GramWork, n_rows: int, parents: np.ndarray, n_given: int, size: int, out: np.ndarray
+    work: GramWork, n_rows: float, parents: np.ndarray, n_given: int, size: int, out: np.ndarray
 ) -> None:
     """Summarise least squares from the family's factor, which this inverts."""
     out[GAIN] = -n_rows / 2 * log_det(work.factor, n_given, size)
@@ -70,17 +73,21 @@ def _summarize_gaussian(
 
 @subkernel
 def _summarize_logit(
-    fit: LogitWork, starts: np.ndarray, parents: np.ndarray, width: int, out: np.ndarray
+    fit: LogitWork, starts: np.ndarray, parents: np.ndarray, width: int, first: int, out: np.ndarray
 ) -> None:
-    """Summarise the effects of a finished logit fit, whose factor this inverts."""
-    size = width
+    """Summarise the effects of a finished logit fit, whose factor this inverts.
+
+    The parents' coefficients start at ``first``. The adjusters' before them are in every fit, so
+    have no part in the volume.
+    """
+    size = first
     for index in range(parents[SIZE]):
         size += (starts[parents[index] + 1] - starts[parents[index]]) * width
-    out[VOLUME] += ((size - width) * _LOG_TAU - log_det(fit.information, 0, size)) / 2
+    log_precision = log_det(fit.information, 0, width) + log_det(fit.information, first, size)
+    out[VOLUME] += ((size - first) * _LOG_TAU - log_precision) / 2
     for level in range(width + 1):
-        out[VOLUME] += size / width * math.log(fit.shares[level]) / 2
+        out[VOLUME] += (1 + (size - first) / width) * math.log(fit.shares[level]) / 2
     invert(fit.information, size)
-    first = width
     for index in range(parents[SIZE]):
         count = (starts[parents[index] + 1] - starts[parents[index]]) * width
         effect = variance = 0.0
@@ -97,15 +104,13 @@ def _summarize_logit(
 
 
 @subkernel
-def _start_logit(fit: LogitWork, shares: np.ndarray, n_given: int) -> float:
-    """Start from the fit without parents, and return its log-likelihood for one row."""
-    width, log_likelihood = len(shares) - 1, 0.0
+def _start_logit(fit: LogitWork, shares: np.ndarray, n_given: int) -> None:
+    """Start from the fit without predictors."""
+    width = len(shares) - 1
     for index in range((n_given + 1) * width):
         fit.coefficients[index] = math.log(shares[index + 1] / shares[0]) if index < width else 0.0
     for level in range(width + 1):
         fit.shares[level] = shares[level]
-        log_likelihood += shares[level] * math.log(shares[level])
-    return log_likelihood
 
 
 @subkernel
@@ -123,12 +128,12 @@ def _regress_by_cell(
     for row in range(len(residuals)):
         residuals[row] = 0.0
     for column in range(size):
-        weight, values = work.factor[size - 1, column], fitter.rows.design[work.columns[column]]
+        weight, values = work.factor[size - 1, column], fitter.rows.predictors[work.columns[column]]
         for row in range(len(residuals)):
             residuals[row] += weight * values[row]
     response, deviation = work.columns[size - 1], 1 / work.factor[size - 1, size - 1]
     slopes = work.others[:n_slopes]
-    regression_evidence(fitter.cells, fitter.rows.design, response, slopes, deviation, n_cells, out)
+    regression_evidence(fitter.cells, fitter.rows, response, slopes, deviation, n_cells, out)
 
 
 @subkernel
@@ -140,9 +145,9 @@ def _tabulate(
     Continuous parents add what they add to that fit, less BIC's penalty. By Bayes' rule this is
     the model in which they are Gaussian given the levels of the node and of its other parents.
     """
-    rows, n_rows = fitter.rows, len(fitter.cells.cells)
+    rows, n_rows = fitter.rows, fitter.rows.size
     row, n_levels = rows.code_rows[node], rows.n_levels[node]
-    table_evidence(fitter.cells, rows.codes[row], n_levels, n_cells, out[VARIANTS:])
+    table_evidence(fitter.cells, rows.codes[row], rows.weights, n_levels, n_cells, out[VARIANTS:])
     n_given = n_continuous = 0
     for index in range(parents[SIZE]):
         if rows.n_levels[parents[index]] > 0:
@@ -151,7 +156,7 @@ def _tabulate(
             n_continuous += 1
     if n_continuous > 0:
         size = append_columns(work.starts, node, work.columns, n_given)
-        factorize(work.gram, work.columns, size, work.factor)
+        factorize(work.grams[0], work.columns, size, work.factor)
         added = out[GAIN] + n_rows / 2 * log_det(work.factor, n_given, size)
         for variant in range(N_VARIANTS):
             out[VARIANTS + variant] += added - n_continuous * (n_levels - 1) * math.log(n_rows) / 2
@@ -167,12 +172,15 @@ def summarize(
     against the additive model. A model that is not fitted has minus infinity. A logit with more
     coefficients than the fitter has room for is not, and the tables stand in for it.
     """
-    rows, n_rows, n_levels = fitter.rows, len(fitter.cells.cells), fitter.rows.n_levels[node]
-    n_given, size = factorize_family(work, node, parents)
-    n_cells, all_categorical = 0, False
-    if n_levels > 0 or fitter.regresses_by_cell:
+    rows, n_levels = fitter.rows, fitter.rows.n_levels[node] * (not fitter.has_stand_in[node])
+    gain, n_given, size = 0.0, 0, 0
+    for stratum in range(len(work.sizes)):
+        n_given, size = factorize_family(work, stratum, node, parents)
+        _summarize_gaussian(work, work.sizes[stratum], parents, n_given, size, out)
+        gain += out[GAIN]
+    out[GAIN], n_cells, all_categorical = gain, 0, False
+    if fitter.has_tables if rows.n_levels[node] > 0 else fitter.regresses_by_cell:
         n_cells, all_categorical = number_cells(rows, parents, fitter.cells.cells)
-    _summarize_gaussian(work, n_rows, parents, n_given, size, out)
     for variant in range(N_VARIANTS):
         out[VARIANTS + variant] = -math.inf
     if n_levels == 0 and n_cells > 1:
@@ -183,16 +191,21 @@ def summarize(
     if n_levels == 0 or n_given == 0:
         return
 
-    fits_logit = (n_given + 1) * (n_levels - 1) <= len(fitter.logit.information)
+    n_adjusters, width = len(rows.predictors) - work.starts[-1], n_levels - 1
+    fits_logit = (1 + n_adjusters + n_given) * width <= len(fitter.logit.information)
     if fits_logit:
-        row = rows.code_rows[node]
-        baseline = n_rows * _start_logit(fitter.logit, fitter.shares[row, :n_levels], n_given)
-        columns = work.columns[:n_given]
+        row, columns = rows.code_rows[node], work.columns[: n_adjusters + n_given]
+        for index in range(len(columns) - 1, -1, -1):
+            is_adjuster = index < n_adjusters
+            columns[index] = (
+                work.starts[-1] + index if is_adjuster else columns[index - n_adjusters]
+            )
+        _start_logit(fitter.logit, fitter.shares[row, :n_levels], len(columns))
         best = newton(
-            fitter.logit, rows.design, columns, rows.codes[row], n_levels, RIDGE, _TOLERANCE
+            fitter.logit, rows.predictors, columns, rows.codes[row], n_levels, RIDGE, _TOLERANCE
         )
-        out[GAIN], out[VOLUME] = best - baseline, (n_levels - 1) * math.log(n_rows) / 2
-        _summarize_logit(fitter.logit, work.starts, parents, n_levels - 1, out)
+        out[GAIN], out[VOLUME] = best - fitter.baselines[row], width * math.log(rows.size) / 2
+        _summarize_logit(fitter.logit, work.starts, parents, width, (1 + n_adjusters) * width, out)
     if n_cells > 0 and (all_categorical or not fits_logit):
         _tabulate(work, fitter, node, parents, n_cells, out)
     if not fits_logit:

@@ -27,6 +27,8 @@ def describe_edges(
     either = forward + lookup(structure.posteriors, *arrows.T[::-1])
     direction = np.divide(forward, either, out=np.full(len(arrows), 0.5), where=either > 0)
     direction[evidence == "knowledge"] = 1.0
+    found = measure(imputations, arrows, other_parents(arrows, parents))
+    slopes = [[_effects(own, arrows, parents) for own in data.strata] for data in imputations]
     return pd.DataFrame(
         {
             "source": arrows[:, 0],
@@ -35,8 +37,8 @@ def describe_edges(
             "direction_probability": direction,
             "directed": (evidence != "form") & (direction >= structure.direction_cutoff),
             "evidence": evidence,
-            "effect": np.mean([_effects(data, arrows, parents) for data in imputations], axis=0),
-            "p_value": measure(imputations, arrows, other_parents(arrows, parents)).p_values,
+            "effect": np.mean(slopes, axis=0)[found.strata, np.arange(len(arrows))],
+            "p_value": found.p_values,
         }
     )
 

@@ -133,5 +133,5 @@ def _find_linkage(
         squares[own[n_genes[own] == 1]] = 0
         closest = squares.argmax()
         linkages[row], partners[row] = squares[closest], data.n_nodes + closest
-    by_chance = chdtri(1, LEVEL / max(len(n_genes), 1)) / data.n_rows
+    by_chance = chdtri(1, LEVEL / max(len(n_genes), 1)) / data.size
     return linkages, np.where(linkages >= min(max(MAX_LINKAGE, by_chance), 0.8), partners, -1)

@@ -13,45 +13,49 @@ from skdag._graph.parents import SIZE
 from skdag._linear.gram import append_columns, factorize
 from skdag._numba.compile import subkernel
 from skdag._numba.linalg import MIN_PIVOT, cholesky, column_product
+from skdag.data import Dataset
 
 
 class GramWork(NamedTuple):
-    """The Gram matrix, and scratch space for regressions."""
+    """The Gram matrix of each stratum of the rows, and scratch space for regressions."""
 
-    gram: np.ndarray
+    grams: np.ndarray
+    sizes: np.ndarray  # of the strata
     starts: np.ndarray  # of each variable's columns
     columns: np.ndarray  # of the parents, then of the node
     factor: np.ndarray
     others: np.ndarray  # the columns of the variables on trial
     projections: np.ndarray  # of those onto the orthonormalised columns
+    lambdas: np.ndarray  # of the variables on trial
     blocks: np.ndarray  # two matrices as wide as a variable
 
     @classmethod
-    def allocate(
-        cls, gram: np.ndarray, starts: np.ndarray, n_columns: int, n_others: int
-    ) -> "GramWork":
+    def allocate(cls, data: Dataset, n_columns: int, n_others: int) -> "GramWork":
         """Make room for parents of ``n_columns`` columns, and ``n_others`` columns on trial."""
-        widest = int(np.diff(starts).max())
+        widest = int(data.widths.max())
         size = n_columns + widest
         return cls(
-            gram,
-            starts,
-            columns=np.zeros(size, dtype=np.int64),
+            *data.stacked_strata(),
+            data.starts,
+            columns=np.zeros(size + len(data.adjusters), dtype=np.int64),
             factor=np.empty((size, size)),
             others=np.zeros(n_others, dtype=np.int64),
             projections=np.empty((size + 2, n_others)),
+            lambdas=np.empty(n_others),
             blocks=np.empty((2, widest, widest)),
         )
 
 
 @subkernel
-def factorize_family(work: GramWork, node: int, parents: np.ndarray) -> tuple[int, int]:
+def factorize_family(
+    work: GramWork, stratum: int, node: int, parents: np.ndarray
+) -> tuple[int, int]:
     """Factor the parents' columns followed by the node's, and return where each ends."""
     n_given = 0
     for index in range(parents[SIZE]):
         n_given = append_columns(work.starts, parents[index], work.columns, n_given)
     size = append_columns(work.starts, node, work.columns, n_given)
-    factorize(work.gram, work.columns, size, work.factor)
+    factorize(work.grams[stratum], work.columns, size, work.factor)
     return n_given, size
 
 
@@ -67,7 +71,7 @@ def _determinant_ratio(blocks: np.ndarray, width: int) -> float:
 
 
 @subkernel
-def _project(work: GramWork, n_given: int, size: int, n_others: int) -> None:
+def _project(work: GramWork, stratum: int, n_given: int, size: int, n_others: int) -> None:
     """Solve ``factor @ projections = gram[columns, others]``.
 
     The next two rows of ``projections`` get the variance left by the parents, and by the node too.
@@ -79,7 +83,7 @@ def _project(work: GramWork, n_given: int, size: int, n_others: int) -> None:
         if row == n_given:
             for other in range(n_others):
                 projections[size, other] = left[other]
-        products, own = work.gram[work.columns[row]], projections[row]
+        products, own = work.grams[stratum, work.columns[row]], projections[row]
         for other in range(n_others):
             own[other] = products[np.uint64(work.others[other])]
         for earlier in range(row):
@@ -95,16 +99,16 @@ def _project(work: GramWork, n_given: int, size: int, n_others: int) -> None:
 
 @subkernel
 def lambdas_if_added(
-    work: GramWork, node: int, parents: np.ndarray, variables: np.ndarray, out: np.ndarray
+    work: GramWork, stratum: int, node: int, parents: np.ndarray, variables: np.ndarray
 ) -> int:
-    """Write Wilks' lambda of each variable, and return the number of the parents' columns."""
-    n_given, size = factorize_family(work, node, parents)
+    """Fill ``work.lambdas``, and return the number of the parents' columns."""
+    n_given, size = factorize_family(work, stratum, node, parents)
     n_others = 0
     for index in range(len(variables)):
         n_others = append_columns(work.starts, variables[index], work.others, n_others)
-    _project(work, n_given, size, n_others)
+    _project(work, stratum, n_given, size, n_others)
 
-    projections, first = work.projections, 0
+    projections, out, first = work.projections, work.lambdas, 0
     for index in range(len(variables)):
         width = work.starts[variables[index] + 1] - work.starts[variables[index]]
         if width == 1:

@@ -21,7 +21,7 @@ def fit_gaussian(data: Dataset, node: int, given: Sequence[int]) -> GaussianFit:
     """Regress a continuous variable on others."""
     last = whitener(data, *given, node)[-1]
     variance = float(last[-1] ** -2)
-    log_likelihood = -data.n_rows / 2 * (np.log(2 * np.pi * variance) + 1)
+    log_likelihood = -data.size / 2 * (np.log(2 * np.pi * variance) + 1)
     return GaussianFit(-last[:-1] / last[-1], variance, float(log_likelihood))
 
 

@@ -34,9 +34,9 @@ def partial_slopes(data: Dataset, x: int, y: int, given: Sequence[int]) -> np.nd
     return -np.linalg.solve(on_x[:width_x].T, on_x[width_x:].T)
 
 
-def residual_df(data: Dataset, given: Sequence[int]) -> int:
+def residual_df(data: Dataset, given: Sequence[int]) -> float:
     """Return the degrees of freedom left by an intercept and ``given``."""
-    return data.n_rows - 1 - len(data.columns(*given))
+    return data.size - 1 - len(data.columns(*given))
 
 
 def rao_test(
@@ -58,5 +58,8 @@ def rao_test(
 
 def wilks_p_value(data: Dataset, x: int, y: int, given: Sequence[int]) -> float:
     """Return the p-value of ``x`` and ``y`` being uncorrelated given other variables."""
-    log_lambda, df_left = log_wilks(data, x, y, given), residual_df(data, given)
-    return float(rao_test(log_lambda, data.widths[x], data.widths[y], df_left)[1])
+    widths, p_values = data.widths[[x, y]], []
+    for stratum in data.strata:
+        log_lambda, df_left = log_wilks(stratum, x, y, given), residual_df(stratum, given)
+        p_values.append(float(rao_test(log_lambda, widths[0], widths[1], df_left)[1]))
+    return min(len(p_values) * min(p_values), 1.0)  # Bonferroni

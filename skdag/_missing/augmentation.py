@@ -68,8 +68,7 @@ def impute(table: EncodedTable, data: Dataset, graph: csr_array, seed: int) -> I
     if schedule.n_imputations == 1:
         return Imputations(table, data)
     graph = with_suspected_side_effects(Imputations(table, data), graph)
-    columns = np.array([data.column(variable) for variable in range(data.n_variables)]).T
-    filled = np.where(data.n_levels > 0, columns, columns * data.scales + data.means)
+    filled = data.unadjusted.values()
     chain = _Chain(
         table, np.where(table.missing, filled, table.values), np.random.default_rng(seed)
     )

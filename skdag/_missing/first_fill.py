@@ -19,7 +19,7 @@ def first_fill(table: EncodedTable, rng: np.random.Generator) -> np.ndarray:
     for variable in incomplete:
         holes = missing[:, variable]
         values[holes, variable] = rng.choice(values[~holes, variable], holes.sum())
-    data = table.dataset(values)
+    data = table.dataset(values).unadjusted
     observed = np.repeat(~missing.T, data.widths, axis=0)
     design = data.design - np.mean(data.design, axis=1, where=observed, keepdims=True)
     design *= observed

@@ -24,9 +24,10 @@ _TABLE_ROWS, _SLOPE_ROWS, _VARIANCE_ROWS = np.array([TABLE_ROWS, SLOPE_ROWS, VAR
 class _Cells:
     """Numbers the cells of an additive model's categorical parents."""
 
-    def __init__(self, data: Dataset, given: list[int]) -> None:
-        self.given = given
+    def __init__(self, data: Dataset, given: list[int], n_parents: int) -> None:
+        self.given, self.n_parents = given, n_parents  # the rest are covariates
         sizes = np.maximum(data.n_levels[given], 1)
+        sizes[n_parents:] = 1
         self.n_cells = int(sizes.prod())
         self.strides = np.cumprod(sizes) / sizes * (sizes > 1)
 
@@ -40,12 +41,14 @@ class TableNode(_Cells):
     is_discrete = True
 
     def __init__(self, data: Dataset, node: int, additive: LogitNode) -> None:
-        super().__init__(data, additive.given)
+        super().__init__(data, additive.given, len(additive.given))
         sizes, n_levels = data.n_levels[self.given], data.n_levels[node]
         each_cell = np.column_stack(np.unravel_index(np.arange(self.n_cells), sizes, order="F"))
         self.support, log_expected = additive.predict(each_cell)
         entries = self.cells(_inputs(data, self.given)) * n_levels + data.column(node)
-        counts = np.bincount(entries, minlength=log_expected.size).reshape(-1, n_levels)
+        counts = np.bincount(entries, data.row_weights, minlength=log_expected.size).reshape(
+            -1, n_levels
+        )
 
         prior = _TABLE_ROWS[:, None, None] * np.exp(log_expected)
         evidence = (_log_beta(prior + counts) - _log_beta(prior)).sum(axis=1)
@@ -67,10 +70,10 @@ class CellRegressionNode(_Cells):
 
     is_discrete = False
 
-    def __init__(self, data: Dataset, node: int, additive: LinearNode) -> None:
-        super().__init__(data, additive.given)
+    def __init__(self, data: Dataset, node: int, additive: LinearNode, n_parents: int) -> None:
+        super().__init__(data, additive.given, n_parents)
         self.node, self.additive = node, additive
-        continuous = np.flatnonzero(self.strides == 0)
+        continuous = np.flatnonzero(self.strides[:n_parents] == 0)
         self.sloped = continuous if len(continuous) <= MAX_SLOPES else continuous[:0]
         inputs = _inputs(data, self.given)
         residuals = data.column(node) - additive.predict(inputs).mean
@@ -80,7 +83,7 @@ class CellRegressionNode(_Cells):
         sums = np.empty((self.n_cells, last + 1, last + 1))
         for i, j in combinations_with_replacement(range(last + 1), 2):
             sums[:, i, j] = sums[:, j, i] = np.bincount(
-                cells, columns[i] * columns[j], self.n_cells
+                cells, data.row_weights * columns[i] * columns[j], self.n_cells
             )
 
         # Normal-inverse-gamma regressions; the axes are prior, cell, row and column.
@@ -95,12 +98,12 @@ class CellRegressionNode(_Cells):
             + (gammaln(df / 2) - gammaln(prior_df / 2))
         ).sum(axis=1)
         best = evidence.argmax()
-        self.log_gain = evidence[best] + (data.n_rows * np.log(2) + sums[:, last, last].sum()) / 2
+        self.log_gain = evidence[best] + (data.size * np.log(2) + sums[:, last, last].sum()) / 2
         self.whiteners, self.df = np.linalg.inv(factors[best]), df[best]
 
     def draw(self, data: Dataset, rng: np.random.Generator) -> Self:
         """Draw the additive model, and then each cell's correction to it."""
-        drawn = type(self)(data, self.node, self.additive.draw(data, rng))
+        drawn = type(self)(data, self.node, self.additive.draw(data, rng), self.n_parents)
         whiteners = drawn.whiteners
         # The last row is the residual in units of its spread: Bartlett's decomposition draws it.
         row = rng.normal(size=whiteners.shape[:2])

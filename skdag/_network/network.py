@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from scipy.sparse import csr_array
 
-from skdag._graph.sparse import parent_lists, topological_order
+from skdag._graph.sparse import from_arrows, parent_lists, topological_order
 from skdag._network.blanket import Blanket
 from skdag._network.choice import fit_node
 from skdag._network.distributions import Distribution
@@ -18,12 +18,20 @@ _SWEEPS_TO_SETTLE = 3
 class Network:
     """A model for each variable of ``data``, given its parents in ``graph``.
 
-    ``graph`` runs over all variables, so it holds the arrows from instruments too. Methods take
+    ``graph`` runs over all variables, so it holds the arrows from instruments too. Covariates
+    follow the variables, and are parents of every node. Methods take
     and return encoded values of shape (n_rows, n_variables), with NaN for a missing cell.
     """
 
     def __init__(self, data: Dataset, graph: csr_array) -> None:
-        self.models = [fit_node(data, v, given) for v, given in enumerate(parent_lists(graph))]
+        whole = data.unadjusted
+        covariates = list(range(data.n_variables, whole.n_variables))
+        self.models = [
+            fit_node(whole, variable, given, covariates if variable < data.n_nodes else [])
+            for variable, given in enumerate([*parent_lists(graph), *[[]] * len(covariates)])
+        ]
+        arrows = [(v, child) for child, model in enumerate(self.models) for v in model.given]
+        graph, data = from_arrows(arrows, whole.n_variables), whole
         self.children = parent_lists(graph.T)
         self.order = topological_order(graph)
         self.n_nodes = data.n_nodes
@@ -32,7 +40,7 @@ class Network:
 
     def draw_parameters(self, data: Dataset, rng: np.random.Generator) -> None:
         """Replace each model by one draw from its posterior given ``data``, its training rows."""
-        self.models = [model.draw(data, rng) for model in self.models]
+        self.models = [model.draw(data.unadjusted, rng) for model in self.models]
 
     def log_densities(self, values: np.ndarray) -> np.ndarray:
         """Return the log density of each row's observed nodes, given its instruments.

@@ -69,9 +69,9 @@ class LinearNode(_Regression):
         factor = whitener(data, *given, node)
         self.whitener = factor[:-1, :-1]
         self.coefficients = -factor[-1, :-1] / factor[-1, -1]
-        self.n_rows = data.n_rows
-        self.df = max(data.n_rows - len(factor), 1)
-        self.variance = factor[-1, -1] ** -2 * data.n_rows / self.df
+        self.n_rows = data.size
+        self.df = max(data.size - len(factor), 1)
+        self.variance = factor[-1, -1] ** -2 * data.size / self.df
         self.intercept, self.is_drawn = 0.0, False
 
     def draw(self, data: Dataset, rng: np.random.Generator) -> Self:
@@ -101,7 +101,7 @@ class LogitNode(_Regression):
         super().__init__(data, given)
         self.fit = fit_multinomial(data, node, given, ridge=_LOGIT_RIDGE)
         # Nothing can be rarer, for all that the data show, than one row in all of them.
-        self.doubt = 1 / (data.n_rows + 1)
+        self.doubt = 1 / (data.size + 1)
 
     def draw(self, data: Dataset, rng: np.random.Generator) -> Self:
         """Draw from the Laplace approximation, without forming the information matrix.
@@ -111,6 +111,7 @@ class LogitNode(_Regression):
         """
         block = data.block(*self.given)
         shares = np.exp(self.fit.log_probabilities(block))
+        weighted = shares * data.row_weights[:, None]
         design = np.column_stack([np.ones(len(block)), block])
         shape = design.shape[1], shares.shape[1]
 
@@ -118,9 +119,9 @@ class LogitNode(_Regression):
             return (design.T @ (changes - shares * changes.sum(axis=1, keepdims=True))).ravel()
 
         def times_information(step: np.ndarray) -> np.ndarray:
-            return summed(shares * (design @ step.reshape(shape))) + _LOGIT_RIDGE * step
+            return summed(weighted * (design @ step.reshape(shape))) + _LOGIT_RIDGE * step
 
-        noise = summed(np.sqrt(shares) * rng.normal(size=shares.shape))
+        noise = summed(np.sqrt(weighted) * rng.normal(size=shares.shape))
         noise += rng.normal(0, np.sqrt(_LOGIT_RIDGE), len(noise))
         information = LinearOperator((len(noise),) * 2, times_information, dtype=np.float64)
         errors = cg(information, noise, rtol=0.01)[0].reshape(shape)
@@ -141,22 +142,24 @@ class LogitNode(_Regression):
 
 
 class DosageNode:
-    """An instrument's own frequencies. Imputed dosages are summarised by a few quantiles."""
+    """An instrument's or a covariate's own frequencies. A few quantiles stand for many values."""
 
     is_discrete = True
 
     def __init__(self, data: Dataset, instrument: int) -> None:
         self.given: list[int] = []
         dosages = data.column(instrument)
-        self.support, counts = np.unique(dosages, return_counts=True)
-        if len(counts) > _MAX_DOSAGES:
-            quantiles = np.quantile(dosages, (np.arange(_MAX_DOSAGES) + 0.5) / _MAX_DOSAGES)
+        self.support, codes = np.unique(dosages, return_inverse=True)
+        counts = np.bincount(codes, data.row_weights)
+        if len(counts) > _MAX_DOSAGES and not data.is_categorical(instrument):
+            shares = (np.arange(_MAX_DOSAGES) + 0.5) / _MAX_DOSAGES
+            quantiles = self.support[np.searchsorted(counts.cumsum(), shares * counts.sum())]
             self.support, counts = np.unique(quantiles, return_counts=True)
         self.log_shares = np.log(counts / counts.sum())
 
     def draw(self, data: Dataset, rng: np.random.Generator) -> Self:
         drawn = copy(self)
-        drawn.log_shares = draw_log_shares(data.n_rows * np.exp(self.log_shares), rng)
+        drawn.log_shares = draw_log_shares(data.size * np.exp(self.log_shares), rng)
         return drawn
 
     def predict(self, inputs: np.ndarray) -> Discrete:

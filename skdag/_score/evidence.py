@@ -29,6 +29,7 @@ class Prior(NamedTuple):
     radii: np.ndarray
     shell_shares: np.ndarray
     model_shares: np.ndarray  # [is categorical, additive model or 1 + variant]
+    coefficient_cost: float  # under BIC
     trust: float  # the share of the score that comes from the shells; the rest is BIC
 
 
@@ -103,7 +104,6 @@ def weigh(
     prior: Prior,
     starts: np.ndarray,
     n_nodes: int,
-    n_rows: int,
     node: int,
     is_categorical: bool,
     parents: np.ndarray,
@@ -127,7 +127,7 @@ def weigh(
         if not has_additive:
             continue
         size = (starts[parent + 1] - starts[parent]) * (starts[node + 1] - starts[node])
-        bic -= size / 2 * math.log(n_rows)
+        bic -= size * prior.coefficient_cost
         squared, variance = summary[EFFECTS + 2 * index], summary[EFFECTS + 2 * index + 1]
         bayes += _log_effect_density(prior, squared, variance, size, votes.shells[index])
     evidence = summary[GAIN] + prior.trust * bayes + (1 - prior.trust) * bic

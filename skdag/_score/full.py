@@ -63,7 +63,6 @@ def compute_score(model: Model, node: int, parents: np.ndarray) -> float:
         model.prior,
         model.work.starts,
         len(model.n_required),
-        rows.design.shape[1],
         node,
         rows.n_levels[node] > 0,
         parents,

@@ -12,7 +12,7 @@ from skdag._families.cells import N_VARIANTS
 from skdag._graph.constraints import Constraints
 from skdag._score.degrees import EMPTY_PAIRS, PSEUDO_COUNT, learn_degrees
 from skdag._score.evidence import SHELL_RATIO, Prior, Votes
-from skdag._score.scoring import EdgeCosts
+from skdag._score.scoring import EdgeCosts, parameter_costs
 from skdag._score.space import Space, arrows_of, node_arrows
 from skdag.data import Dataset
 
@@ -22,14 +22,19 @@ _STRONGEST = 1e6
 _NEUTRAL_MODELS = (1.4, 0.2, 0.2, 0.2)  # pseudo-counts of the additive model and the cell models
 
 
-def _radii(n_rows: int) -> np.ndarray:
+def _radii(n_rows: float) -> np.ndarray:
     weakest = _WEAKEST / np.sqrt(n_rows)
     return weakest * SHELL_RATIO ** np.arange(np.log(_STRONGEST / weakest) / np.log(SHELL_RATIO))
 
 
+def _coefficient_cost(data: Dataset) -> float:
+    """Return what BIC asks for a coefficient, and for its twins in any further strata."""
+    return float(parameter_costs(data, np.array(1)))
+
+
 def bic_prior(data: Dataset, space: Space) -> Prior:
     """Return the prior under which the score is the additive models' BIC."""
-    radii = _radii(data.n_rows)
+    radii = _radii(data.size)
     return Prior(
         size_weights=np.zeros(space.empty.shape[1]),
         degree_weights=np.zeros((3, data.n_nodes + 2)),
@@ -37,6 +42,7 @@ def bic_prior(data: Dataset, space: Space) -> Prior:
         radii=radii,
         shell_shares=_shell_shares(radii, np.zeros(len(radii))),
         model_shares=np.tile(np.eye(1, N_VARIANTS + 1), (2, 1)),
+        coefficient_cost=_coefficient_cost(data),
         trust=0.0,
     )
 
@@ -59,7 +65,7 @@ def learn_prior(
     n_edges = sum(len(node_arrows(graph)) for graph in graphs) / len(graphs)
     trust = max(1 - _FEW_EDGES / max(n_edges, 1), 0.0)
     size_weights, degree_weights = learn_degrees(graphs, constraints, trust)
-    radii = _radii(data.n_rows)
+    radii = _radii(data.size)
     shell_votes, model_votes = np.zeros(len(radii)), np.zeros((2, N_VARIANTS + 1))
     for cast in votes:
         shell_votes += cast.shells[0] / len(votes)
@@ -72,7 +78,8 @@ def learn_prior(
         radii=radii,
         shell_shares=_shell_shares(radii, shell_votes),
         model_shares=model_votes / model_votes.sum(axis=1, keepdims=True),
-        trust=trust,
+        coefficient_cost=_coefficient_cost(data),
+        trust=trust * (len(data.strata) == 1),  # an effect has one size only in one stratum
     )
 
 

@@ -19,7 +19,6 @@ class QuickScore(NamedTuple):
     """The quick score of one table."""
 
     work: GramWork
-    half_rows: float
     max_columns: int  # that optional parents may bring a node's parents to
     edge_costs: np.ndarray  # by parent
     parameter_costs: np.ndarray  # by the number of coefficients of an edge
@@ -47,26 +46,32 @@ def gains_if_added(
     score: QuickScore, node: int, parents: np.ndarray, variables: np.ndarray, out: np.ndarray
 ) -> None:
     """Write the change in score from adding each variable; minus infinity if there is no room."""
-    room = score.max_columns - lambdas_if_added(score.work, node, parents, variables, out)
-    if parents[SIZE] >= len(parents) - 1:
-        room = 0
+    work, room = score.work, 0
     for index in range(len(variables)):
-        variable = variables[index]
-        gain = -score.half_rows * math.log(out[index]) - _penalty(score, variable, node)
-        out[index] = gain if _width(score, variable) <= room else -math.inf
+        out[index] = -_penalty(score, variables[index], node)
+    for stratum in range(len(work.sizes)):
+        room = score.max_columns - lambdas_if_added(work, stratum, node, parents, variables)
+        for index in range(len(variables)):
+            out[index] -= work.sizes[stratum] / 2 * math.log(work.lambdas[index])
+    for index in range(len(variables)):
+        if _width(score, variables[index]) > room or parents[SIZE] >= len(parents) - 1:
+            out[index] = -math.inf
 
 
 @subkernel
 def gains_if_dropped(score: QuickScore, node: int, parents: np.ndarray, out: np.ndarray) -> float:
     """Write the change in score from dropping each parent, and return the score."""
-    n_given, size = factorize_family(score.work, node, parents)
-    total = -score.half_rows * log_det(score.work.factor, n_given, size)
-    invert(score.work.factor, size)
-    first = 0
+    work, total = score.work, 0.0
     for index in range(parents[SIZE]):
-        width, penalty = _width(score, parents[index]), _penalty(score, parents[index], node)
-        share = lambda_of_parent(score.work, first, width, n_given, size)
-        out[index] = score.half_rows * math.log(share) + penalty
-        total -= penalty
-        first += width
+        out[index] = _penalty(score, parents[index], node)
+        total -= out[index]
+    for stratum in range(len(work.sizes)):
+        n_given, size = factorize_family(work, stratum, node, parents)
+        half_rows, first = work.sizes[stratum] / 2, 0
+        total -= half_rows * log_det(work.factor, n_given, size)
+        invert(work.factor, size)
+        for index in range(parents[SIZE]):
+            width = _width(score, parents[index])
+            out[index] += half_rows * math.log(lambda_of_parent(work, first, width, n_given, size))
+            first += width
     return total

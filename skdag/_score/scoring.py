@@ -4,14 +4,16 @@ from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from skdag._families.cells import N_VARIANTS, CellWork, Rows
 from skdag._families.logit import LogitWork
-from skdag._families.summary import EFFECTS, Fitter
+from skdag._families.multinomial import fit_multinomial
+from skdag._families.summary import EFFECTS, RIDGE, Fitter
 from skdag._linear.lambdas import GramWork
 from skdag._score.evidence import Prior, Votes
 from skdag._score.full import Compute, FullScore, Model, compute_score, score_families
-from skdag._score.limits import max_coefficients, max_columns
+from skdag._score.limits import has_stand_in, has_tables, max_coefficients, max_columns
 from skdag._score.quick import QuickScore
 from skdag._score.space import Space, arrows_of
 from skdag.data import Dataset
@@ -44,7 +46,16 @@ def _gram_work(data: Dataset, space: Space) -> GramWork:
     n_required = np.bincount(required[:, 1], data.widths[required[:, 0]], minlength=1).max()
     n_others = (space.choices @ data.widths[: space.choices.shape[1]]).max() + space.empty.shape[1]
     n_columns = max(int(n_required), max_columns(data))
-    return GramWork.allocate(data.gram, data.starts, n_columns, n_others)
+    return GramWork.allocate(data, n_columns, n_others)
+
+
+def parameter_costs(data: Dataset, n_coefficients: np.ndarray) -> np.ndarray:
+    """Return the penalty of an edge that has so many coefficients in each stratum.
+
+    All but its first cost less than BIC asks, as they do under the full score.
+    """
+    n_later = n_coefficients * len(data.strata) - 1
+    return np.log(data.size) / 2 + n_later * (np.log(data.size) / 4 + 0.5)
 
 
 def quick_score(data: Dataset, space: Space, costs: EdgeCosts) -> QuickScore:
@@ -52,11 +63,9 @@ def quick_score(data: Dataset, space: Space, costs: EdgeCosts) -> QuickScore:
     sizes = np.arange(data.widths.max() ** 2 + 1)
     return QuickScore(
         _gram_work(data, space),
-        half_rows=data.n_rows / 2,
         max_columns=max_columns(data),
         edge_costs=np.where(np.arange(data.n_variables) < data.n_nodes, costs.edge, costs.stray),
-        # An edge's later coefficients cost less than BIC asks, as they do under the full score.
-        parameter_costs=np.log(data.n_rows) / 2 + (sizes - 1) * (np.log(data.n_rows) / 4 + 0.5),
+        parameter_costs=parameter_costs(data, sizes),
     )
 
 
@@ -66,11 +75,17 @@ class Fits:
     def __init__(
         self, data: Dataset, *, use_logit: bool = True, regress_by_cell: bool = True
     ) -> None:
-        self.regress_by_cell = regress_by_cell
+        # A few heavy or dependent rows would pass for a cell with a variance of its own.
+        is_even = data.sample.weights is None and data.sample.is_independent
+        self.regress_by_cell = regress_by_cell and is_even
         self.n_coefficients = use_logit * max_coefficients(data.n_rows)
+        self.has_stand_in = has_stand_in(data, self.n_coefficients)
         self.shares = np.zeros((len(data.codes), int(data.n_levels.max(initial=2))))
-        for shares, codes in zip(self.shares, data.codes, strict=True):
-            shares[:] = np.bincount(codes, minlength=len(shares)) / data.n_rows
+        self.baselines = np.zeros(len(data.codes))
+        for row, (variable, shares) in enumerate(data.level_shares.items()):
+            self.shares[row, : len(shares)] = shares
+            if not self.has_stand_in[variable]:
+                self.baselines[row] = _baseline(data, variable)
         self.excess_kurtosis = _excess_kurtosis(data)
         self.score_cache = Cache(min(1024 * data.n_nodes, 2**23), 1)
         n_fits = min(4096 * len(data.codes), 2**20)
@@ -89,11 +104,16 @@ class Weighting(NamedTuple):
         fits, prior = self.fits, deepcopy(self.prior)
         max_levels, room = fits.shares.shape[1], space.empty.shape[1]
         fitter = Fitter(
-            Rows(data.design, data.codes, data.code_rows, data.n_levels),
+            Rows.of(data),
             np.array(fits.shares),
             np.array(fits.excess_kurtosis),
+            np.array(fits.baselines),
+            np.array(fits.has_stand_in),
             fits.regress_by_cell,
-            LogitWork.allocate(fits.n_coefficients, max_levels, fits.n_coefficients),
+            has_tables(data),
+            LogitWork.allocate(
+                fits.n_coefficients, max_levels, fits.n_coefficients, data.row_weights
+            ),
             CellWork.allocate(data.n_rows, max_levels),
         )
         model = Model(
@@ -122,6 +142,14 @@ def _excess_kurtosis(data: Dataset) -> np.ndarray:
         return np.zeros(data.n_nodes)
     squares = data.design[data.starts[: data.n_nodes]] ** 2
     return np.maximum(np.einsum("ij,ij->i", squares, squares) / data.n_rows - 3, 0)
+
+
+def _baseline(data: Dataset, variable: int) -> float:
+    """Return the penalised log-likelihood of a categorical variable's logit with no parents."""
+    if not len(data.adjusters):
+        return -data.size * float(entr(data.level_shares[variable]).sum())
+    fit = fit_multinomial(data, variable, (), RIDGE)
+    return fit.log_likelihood - fit.penalty
 
 
 def score_sets(scorer: Scorer, nodes: np.ndarray, sets: np.ndarray) -> tuple[np.ndarray, Votes]:

@@ -1,18 +1,23 @@
 """The encoded table that selectors, tests and searches work on."""
 
 from collections.abc import Hashable, Sequence
+from copy import copy
 from functools import cached_property
-from itertools import combinations_with_replacement, pairwise
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 
-_TILE = 1000
+from skdag.data._design import Design
+from skdag.data._gram import complete_blocks, compute_gram, orthonormal_basis, residualize
+from skdag.data._sample import Sample
+
+# A stratum may have fewer rows than a node has parents. Two imagined rows of unrelated values,
+# the least that an inverse Wishart prior needs, then keep its likelihood bounded.
+_PRIOR_ROWS = 2.0
 
 
-class Dataset:
+class Dataset(Design):
     """A complete numeric table whose variables are numbered: nodes first, then instruments.
 
     Each variable owns a block of design columns with mean zero and identity covariance: one
@@ -31,19 +36,35 @@ class Dataset:
     instruments : sequence of sequences of int, default=None
         For each node, the variables that are its instruments. Its length is the number of
         nodes. None makes every variable a node.
+    sample : Sample, default=None
+        How the rows were sampled. None makes each one independent observation.
+    n_covariates : int, default=0
+        How many of the last columns of ``values`` are covariates. They are no variables here:
+        each block holds what they leave unexplained.
 
     Attributes
     ----------
     n_rows, n_nodes, n_variables : int
         The size of the table. Variables from ``n_nodes`` on are instruments.
     design : ndarray of shape (n_columns, n_rows)
-        All blocks, stacked.
+        All blocks, stacked. Means and covariances are weighted, if the rows are.
+    size : float
+        How many independent rows the table is worth, less those that the covariates use up.
+    row_weights : ndarray of shape (n_rows,)
+        The weight of each row in a likelihood. They sum to ``size``.
+    strata : list of Dataset
+        Views whose ``gram`` and ``size`` are independent pieces of evidence: within and between
+        groups, if there are any, and otherwise the whole table.
+    adjusters : ndarray of shape (n_adjusters, n_rows)
+        An orthonormal basis of the covariates, for the models that need them as predictors.
+    unadjusted : Dataset
+        The table as it was given, with the covariates as its last variables.
     starts : ndarray of shape (n_variables + 1,)
         Variable ``v`` owns ``design[starts[v]:starts[v + 1]]``.
     widths : ndarray of shape (n_variables,)
         The number of design columns of each variable.
     gram : ndarray of shape (n_columns, n_columns)
-        ``design @ design.T / n_rows``.
+        The correlations of the columns: ``design @ design.T / n_rows`` for a simple sample.
     codes : ndarray of shape (n_categorical, n_rows)
         Level codes of the categorical variables; variable ``v`` has row ``code_rows[v]``.
     contrasts : dict of int to ndarray of shape (n_levels, n_levels - 1)
@@ -65,62 +86,105 @@ class Dataset:
         n_levels: ArrayLike | None = None,
         names: Sequence[Hashable] | None = None,
         instruments: Sequence[Sequence[int]] | None = None,
+        sample: Sample | None = None,
+        n_covariates: int = 0,
     ) -> None:
-        table = np.asarray(values, dtype=np.float64).T
-        self.n_variables, self.n_rows = table.shape
-        self.n_levels = np.zeros(self.n_variables, dtype=np.int64)
-        if n_levels is not None:
-            self.n_levels[:] = n_levels
-        self.names = list(range(self.n_variables) if names is None else names)
-        if instruments is None:
-            instruments = [()] * self.n_variables
-        self.instruments = [tuple(map(int, own)) for own in instruments]
-        self.n_nodes = len(self.instruments)
+        sample = sample or Sample(len(np.asarray(values)))
+        super().__init__(values, n_levels, names, instruments, sample.weights)
+        self.sample = sample.marginal()
+        self._unadjusted: Dataset | None = None
+        self._set_predictors(self.design, n_adjusters=0)
+        if n_covariates or self.sample is not sample:
+            self._unadjusted, self.sample = copy(self), sample
+            self._keep_first(self.n_variables - n_covariates)
+            self._adjust(np.vstack([self._unadjusted.design[len(self.design) :], sample.removed.T]))
 
-        is_categorical = self.n_levels > 0
-        self.widths = np.where(is_categorical, self.n_levels - 1, 1)
-        self.starts = np.concatenate([[0], np.cumsum(self.widths)])
-        self._blocks = [range(*ends) for ends in pairwise(self.starts.tolist())]
-        self.codes = np.ascontiguousarray(table[is_categorical], dtype=np.int32)
-        self.code_rows = np.cumsum(is_categorical) - 1
-        self.contrasts = {
-            int(variable): whitened_contrasts(np.bincount(codes) / self.n_rows)
-            for variable, codes in zip(np.flatnonzero(is_categorical), self.codes, strict=True)
-        }
-        self.means, self.scales = table.mean(axis=1), table.std(axis=1)
+    def adjusted(self, columns: np.ndarray) -> "Dataset":
+        """Return the table given further covariates, of shape (n_rows, n_columns)."""
+        given = copy(self)
+        given._unadjusted = self.unadjusted
+        given._adjust(np.vstack([self.adjusters, columns.T]))
+        return given
 
-        self.design = np.empty((self.starts[-1], self.n_rows))
-        self.design[self.starts[:-1]] = (table - self.means[:, None]) / self.scales[:, None]
-        for variable, contrasts in self.contrasts.items():
-            self.design[self.columns(variable)] = contrasts.T[:, self.column(variable)]
+    def _adjust(self, columns: np.ndarray) -> None:
+        weights = self.sample.weights
+        roots = np.ones(self.n_rows) if weights is None else np.sqrt(weights)
+        centred = (columns - (columns @ roots**2 / self.n_rows)[:, None]) * roots
+        spreads = np.sqrt(np.vecdot(centred, centred) / self.n_rows)
+        varies = spreads > 1e-12 * np.abs(columns).max(axis=1)
+        basis = orthonormal_basis(centred[varies] / spreads[varies, None])
+        left = residualize(self.design * roots, basis, self.starts)
+        vars(self).pop("gram", None)
+        self._set_predictors(np.vstack([left, basis]) / roots, len(basis))
+
+    def _set_predictors(self, predictors: np.ndarray, n_adjusters: int) -> None:
+        """Store the blocks and the adjusters as one array, for kernels that regress on both."""
+        self.predictors, sample = predictors, self.sample
+        self.design, self.adjusters = np.split(predictors, [len(predictors) - n_adjusters])
+        self.size = max(sample.size - n_adjusters, 1.0)
+        if not sample.is_independent:
+            self._stratify()
+        weights = np.ones(self.n_rows) if sample.weights is None else sample.weights
+        self.row_weights = weights * (self.size / self.n_rows)
         self._freeze()
+
+    def _stratify(self) -> None:
+        grams, sizes, strata = [], [], self.sample.strata()
+        for transform, size in strata:
+            basis = orthonormal_basis(transform(self.adjusters))
+            left = residualize(transform(self.design), basis, self.starts)
+            sizes.append(max(size - len(basis), 1.0))
+            shrinkage = sizes[-1] / (sizes[-1] + _PRIOR_ROWS * (len(strata) > 1))
+            grams.append(complete_blocks(compute_gram(left, 1) * shrinkage, self.starts))
+        self._grams, self._sizes, self.size = np.array(grams), sizes, sum(sizes)
+        # Each stratum's correlations have the variance of its own size, so their mean has that of
+        # the sum. It dilutes a relation that only one stratum shows.
+        self.gram = np.average(self._grams, axis=0, weights=sizes)
+
+    @property
+    def unadjusted(self) -> "Dataset":
+        return self._unadjusted or self
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether each row is one independent observation of the variables as they were given."""
+        return self._unadjusted is None and self.sample.weights is None and self.size == self.n_rows
 
     @cached_property
     def gram(self) -> np.ndarray:
-        return _gram(self.design, n_jobs=1)
+        return self._compute_gram(n_jobs=1)
+
+    @property
+    def strata(self) -> list["Dataset"]:
+        if self.sample.is_independent:
+            return [self]
+        views = [copy(self) for _ in self._sizes]
+        for view, gram, size in zip(views, self._grams, self._sizes, strict=True):
+            view.gram, view.size, view._grams, view._sizes = gram, size, gram[None], [size]
+        return views
+
+    def stacked_strata(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the Gram matrices and the sizes of the strata, as kernels take them."""
+        if self.sample.is_independent:
+            return self.gram[None], np.array([self.size])
+        return self._grams, np.array(self._sizes)
 
     def precompute_gram(self, n_jobs: int | None) -> None:
         """Compute ``gram`` on several threads, if it is not there yet."""
         if "gram" not in vars(self):
-            self.gram = _gram(self.design, n_jobs)
+            self.gram = self._compute_gram(n_jobs)
 
-    def is_categorical(self, variable: int) -> bool:
-        """Tell whether a variable has levels."""
-        return bool(self.n_levels[variable])
+    def _compute_gram(self, n_jobs: int | None) -> np.ndarray:
+        weights = self.sample.weights
+        design = self.design if weights is None else self.design * np.sqrt(weights)
+        gram = complete_blocks(compute_gram(design, n_jobs), self.starts)
+        gram.setflags(write=False)
+        return gram
 
-    def column(self, variable: int) -> np.ndarray:
-        """Return a variable's standardised values, or its level codes."""
-        if self.is_categorical(variable):
-            return self.codes[self.code_rows[variable]]
-        return self.design[self.starts[variable]]
-
-    def columns(self, *variables: int) -> np.ndarray:
-        """Return the variables' indices into ``design`` and ``gram``."""
-        return np.array([column for v in variables for column in self._blocks[v]], dtype=np.int64)
-
-    def block(self, *variables: int) -> np.ndarray:
-        """Return the variables' design columns, of shape (n_rows, total width)."""
-        return self.design[self.columns(*variables)].T
+    def __copy__(self) -> "Dataset":
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def _freeze(self) -> None:
         # Process backends hand out read-only arrays. Making them read-only everywhere spares
@@ -129,36 +193,14 @@ class Dataset:
             if isinstance(value, np.ndarray):
                 value.setflags(write=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"design": len(self.design), "adjusters": None}  # views of predictors
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        self.design, self.adjusters = np.split(self.predictors, [state["design"]])
         self._freeze()
 
     def __sizeof__(self) -> int:
         # joblib's Dask backend ships an argument once only if it looks large.
         return sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
-
-
-def _gram(design: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """Compute the Gram matrix in tiles that do not depend on ``n_jobs``, so nor do its bits."""
-    gram = np.empty((len(design), len(design)))
-
-    def fill(rows: slice, columns: slice) -> None:
-        tile = design[rows] @ design[columns].T
-        tile /= design.shape[1]
-        gram[rows, columns], gram[columns, rows] = tile, tile.T
-
-    cuts = [slice(start, start + _TILE) for start in range(0, len(design), _TILE)]
-    Parallel(n_jobs if len(cuts) > 1 else 1, prefer="threads", require="sharedmem")(
-        delayed(fill)(*tile) for tile in combinations_with_replacement(cuts, 2)
-    )
-    gram.setflags(write=False)
-    return gram
-
-
-def whitened_contrasts(shares: np.ndarray) -> np.ndarray:
-    """Return Helmert contrasts with mean zero and identity covariance under the level shares."""
-    later = np.cumsum(shares[::-1])[::-1]  # the share of each level and all after it
-    own, rest, both = shares[:-1], later[1:], later[:-1]
-    level, contrast = np.ogrid[: len(shares), : len(shares) - 1]
-    signs = np.where(level == contrast, -rest, np.where(level > contrast, own, 0.0))
-    return signs / np.sqrt(own * rest * both)

@@ -160,11 +160,12 @@ class LogisticRegression(Regression):
 
     def _fit(self, design: np.ndarray, rows: np.ndarray) -> Fit:
         size, n_rows = design.shape
-        codes, work = self._codes[rows], LogitWork.allocate(size, 2, size + 1)
+        codes, weights = self._codes[rows], np.ones(n_rows)
+        work = LogitWork.allocate(size, 2, size + 1, weights)
         if not 0 < codes.sum() < n_rows:
             return _failed(size, n_rows)
         # As in a Dataset, so that the kernel is compiled once.
-        design.flags.writeable = codes.flags.writeable = False
+        design.flags.writeable = codes.flags.writeable = weights.flags.writeable = False
         fit_logit(work, design, np.arange(size), codes, 0.0, True)
         errors = _standard_errors(work.information, _LEAST_INFORMATION)
         return Fit(work.coefficients[1:], errors[1:], n_rows, intercept=work.coefficients[0])

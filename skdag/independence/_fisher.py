@@ -35,7 +35,7 @@ class FisherZTest(LogitTest):
         """Return the two-sided p-value of the partial correlation of ``x`` and ``y``."""
         if data.is_categorical(x) and data.is_categorical(y):
             return LikelihoodRatioTest().p_value(data, x, y, given)
-        if data.is_categorical(x) or data.is_categorical(y):
+        if data.is_categorical(x) or data.is_categorical(y) or not data.sample.is_independent:
             return wilks_p_value(data, x, y, given)
         df = residual_df(data, given) - 2
         if df < 1:

@@ -38,12 +38,13 @@ class LikelihoodRatioTest(LogitTest):
 
     def p_value(self, data: Dataset, x: int, y: int, given: Sequence[int]) -> float:
         """Return the p-value of all coefficients of ``x`` being zero in the model of ``y``."""
-        if not data.is_categorical(y) or is_too_large(data, y, [*given, x]):
+        has_logit = data.is_categorical(y) and data.sample.is_independent
+        if not has_logit or is_too_large(data, y, [*given, x]):
             return wilks_p_value(data, x, y, given)
         width_x, width_y, df = data.widths[x], data.widths[y], residual_df(data, given)
         if df < width_x + width_y:
             return 1.0
         gain = fit_multinomial(data, y, [*given, x]).log_likelihood
         gain -= fit_multinomial(data, y, given).log_likelihood
-        correction = (df - (width_x + width_y + 1) / 2) / data.n_rows
+        correction = (df - (width_x + width_y + 1) / 2) / data.size
         return float(chdtrc(width_x * width_y, max(2 * gain * correction, 0.0)))

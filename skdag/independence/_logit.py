@@ -3,11 +3,11 @@
 import heapq
 from collections.abc import Iterable, Sequence
 
+from skdag._families.multinomial import MAX_LOGIT_COST
 from skdag._linear.wilks import log_wilks
 from skdag.data import Dataset
 from skdag.independence._base import CITest
 
-MAX_LOGIT_COST = 1e8  # rows times coefficients squared, which is the cost of a Newton step
 SHORTLIST = 3
 
 
@@ -25,5 +25,7 @@ class LogitTest(CITest):
 
 def is_too_large(data: Dataset, variable: int, given: Sequence[int]) -> bool:
     """Tell whether a variable needs a logit on ``given`` that is past the limit."""
-    n_coefficients = (len(data.columns(*given)) + 1) * int(data.widths[variable])
+    n_coefficients = (1 + len(data.adjusters) + len(data.columns(*given))) * int(
+        data.widths[variable]
+    )
     return data.is_categorical(variable) and data.n_rows * n_coefficients**2 > MAX_LOGIT_COST

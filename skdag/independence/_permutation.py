@@ -52,6 +52,8 @@ class PermutationTest(LogitTest):
     exceed 20,000. Where the rows times the square of a logit's coefficients exceed 1e8,
     Wilks' lambda gives the p-value instead.
 
+    Rows with weights, groups or covariates are not exchangeable, and get :class:`FisherZTest`.
+
     Where the conditioning set nearly determines two categorical variables, both vary only in the
     same few rows. Permutations would part those rows and reject too often, so such a pair gets
     :class:`LikelihoodRatioTest`.
@@ -95,7 +97,7 @@ class PermutationTest(LogitTest):
     ) -> float:
         """Return the p-value or, given ``alpha``, a rougher one on the same side of it."""
         self._check_parameters()
-        if not (data.is_categorical(x) or data.is_categorical(y)):
+        if not (data.is_simple and (data.is_categorical(x) or data.is_categorical(y))):
             return FisherZTest().p_value(data, x, y, given)
         if is_too_large(data, x, given) or is_too_large(data, y, given):
             return wilks_p_value(data, x, y, given)
@@ -111,7 +113,7 @@ class PermutationTest(LogitTest):
         return self._compare(fixed, shuffled, df, alpha)
 
     def _compare(
-        self, fixed: np.ndarray, shuffled: np.ndarray, df: int, alpha: float | None
+        self, fixed: np.ndarray, shuffled: np.ndarray, df: float, alpha: float | None
     ) -> float:
         """Return the p-value of Pillai's trace between two bases of residuals."""
         mean, variance = _permutation_moments(fixed, shuffled)

@@ -69,9 +69,12 @@ class NeighborhoodSelector(BaseEstimator, ABC):
     def propose(self, data: Dataset, requests: Iterable[Request], workers: Workers) -> np.ndarray:
         """Answer many requests in parallel, and return one (node, neighbour) a row."""
         pieces = list(batches(list(requests), self._batch_size))
-        found = workers.map("Selecting neighbours", self._select_batch, pieces, data)
+        found = workers.map("Selecting neighbours", self._select_in_strata, pieces, data)
         pairs = np.concatenate([np.empty((0, 2), dtype=np.int64), *found])
         return pairs[pairs[:, 0] != pairs[:, 1]]
+
+    def _select_in_strata(self, data: Dataset, requests: Sequence[Request]) -> np.ndarray:
+        return np.concatenate([self._select_batch(stratum, requests) for stratum in data.strata])
 
     def _select_batch(self, data: Dataset, requests: Sequence[Request]) -> np.ndarray:
         pairs = [

@@ -48,7 +48,7 @@ class LassoSelector(NeighborhoodSelector):
     Notes
     -----
     Where a node's levels times the rows exceed 50,000, its indicators get a linear regression
-    instead of the logit.
+    instead of the logit. So they do with weights, groups or covariates.
 
     Examples
     --------
@@ -69,7 +69,7 @@ class LassoSelector(NeighborhoodSelector):
     def select(self, data: Dataset, node: int, given: Sequence[int]) -> list[int]:
         """Return the nodes that the lasso adds to an unpenalised fit on ``given``."""
         _check_parameters(self.lam, self.rule, self.gamma)
-        if 0 < data.n_rows * data.n_levels[node] <= MAX_LOGIT_CELLS:
+        if data.is_simple and 0 < data.n_rows * data.n_levels[node] <= MAX_LOGIT_CELLS:
             regression, path = _start(MultinomialLasso(data, node, given)), _LOGIT_PATH
         else:
             regression, path = _start(LeastSquares(data, node, given)), _LASSO_PATH
@@ -78,7 +78,7 @@ class LassoSelector(NeighborhoodSelector):
             return []
         if not isinstance(self.lam, str):
             return _fit_at(regression, largest, self.lam, lambda k: 0.0).nodes
-        price = math.log(data.n_rows) + 2 * self.gamma * math.log(_n_columns(regression))
+        price = math.log(data.size) + 2 * self.gamma * math.log(_n_columns(regression))
 
         def cost(k: int) -> float:
             return price * k * regression.width
@@ -130,7 +130,7 @@ class LogPenaltySelector(NeighborhoodSelector):
         largest = first.entry_penalty()
         if largest < _NEGLIGIBLE:
             return []
-        cost = self._size_cost(data.n_rows, _n_columns(first), first.width)
+        cost = self._size_cost(data.size, _n_columns(first), first.width)
         taus = np.geomspace(1e-6, largest, 6)
         regressions = (_start(LeastSquares(data, node, given, tau)) for tau in taus)
         if not isinstance(self.lam, str):
@@ -138,7 +138,7 @@ class LogPenaltySelector(NeighborhoodSelector):
         best = min(_best_on_path(each, largest * _LOG_PATH, cost) for each in regressions)
         return _add_faint_neighbors(data, node, given, best.nodes, cost)
 
-    def _size_cost(self, n: int, m: int, width: int) -> Callable[[int], float]:
+    def _size_cost(self, n: float, m: int, width: int) -> Callable[[int], float]:
         gamma = self.gamma
         if gamma is None:
             gamma = 1 - math.log(n) / (2 * math.log(m)) if m * m > n else 0.0
@@ -175,7 +175,7 @@ def _n_columns(regression: PenalizedRegression) -> int:
 
 def _max_columns(data: Dataset) -> float:
     """With more columns than this, a search among many can fit noise as well as it likes."""
-    return data.n_rows / max(math.log(data.n_rows), 2)
+    return data.size / max(math.log(data.size), 2)
 
 
 def _best_on_path(
@@ -211,7 +211,7 @@ def _add_faint_neighbors(
     while True:
         known, size = [*given, *nodes], len(data.columns(*nodes))
         changes = [
-            (data.n_rows * log_wilks(data, other, node, known) + cost(size + width), other)
+            (data.size * log_wilks(data, other, node, known) + cost(size + width), other)
             for other in screening.select(data, node, known)
             if other < data.n_nodes and size + (width := data.widths[other]) <= _max_columns(data)
         ]

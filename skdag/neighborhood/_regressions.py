@@ -68,7 +68,7 @@ class LeastSquares(PenalizedRegression):
             variance, is_complete = descend(*self._problem, *self._state, lam, self.tau, tolerance)
             if is_complete:
                 break
-        return self.data.n_rows * self.width * np.log(max(variance, _LEAST_VARIANCE))
+        return self.data.size * self.width * np.log(max(variance, _LEAST_VARIANCE))
 
 
 class MultinomialLasso(PenalizedRegression):
@@ -82,7 +82,7 @@ class MultinomialLasso(PenalizedRegression):
         super().__init__(data, node, given)
         self.contrasts = data.contrasts[node]
         self.response = data.design[data.starts[node] : data.starts[node + 1]]
-        shares = np.bincount(data.column(node)) / data.n_rows
+        shares = data.level_shares[node]
         self.intercepts = (shares * np.log(shares)) @ self.contrasts
 
     def solve(self, lam: float, tolerance: float) -> float:

@@ -62,11 +62,11 @@ class ScreeningSelector(NeighborhoodSelector):
             check_scalar(self.max_neighbors, "max_neighbors", Integral, min_val=1)
         n_columns = max(len(given) for _, given, _ in requests) * int(data.widths.max())
         n_columns = min(n_columns, len(data.gram))
-        work = GramWork.allocate(data.gram, data.starts, n_columns, len(data.gram))
-        variables, lambdas = np.arange(data.n_variables), np.empty(data.n_variables)
+        work = GramWork.allocate(data, n_columns, len(data.gram))
+        variables = np.arange(data.n_variables)
         widths = {int(data.widths[request.node]) for request in requests}
         # The slack lets a variable with no correlation at all pass a lam of 0.
-        bounds = {w: np.exp(1e-9 - self._entry_statistics(data, w) / data.n_rows) for w in widths}
+        bounds = {w: np.exp(1e-9 - self._entry_statistics(data, w) / data.size) for w in widths}
 
         found = []
         for node, given, descendants in requests:
@@ -75,7 +75,7 @@ class ScreeningSelector(NeighborhoodSelector):
             parents = np.array([*given, len(given)], dtype=np.int64)
             bits = np.frombuffer(descendants.to_bytes(len(variables) // 8 + 1, "little"), np.uint8)
             bound = bounds[data.widths[node]]
-            found.append(best[: screen(work, node, parents, variables, bound, bits, lambdas, best)])
+            found.append(best[: screen(work, node, parents, variables, bound, bits, best)])
         nodes = np.repeat([request.node for request in requests], list(map(len, found)))
         return np.column_stack([nodes, np.concatenate(found)])
 
@@ -83,13 +83,13 @@ class ScreeningSelector(NeighborhoodSelector):
         """Return the likelihood-ratio statistic that each variable needs, for a node's width."""
         if isinstance(self.lam, str):
             by_chance = chdtri(1, min(_CHANCE_PROPOSALS / data.n_nodes, 1))
-            entries = {"auto": by_chance, "ebic": np.log(data.n_rows)}
+            entries = {"auto": by_chance, "ebic": np.log(data.size)}
             if self.lam not in entries:
                 raise ValueError(f"lam must be a number, 'auto' or 'ebic'; got {self.lam!r}.")
             entry = entries[self.lam]
         else:
             check_scalar(self.lam, "lam", Real, min_val=0)
-            entry = -data.n_rows * np.log1p(-(self.lam**2)) if self.lam < 1 else np.inf
+            entry = -data.size * np.log1p(-(self.lam**2)) if self.lam < 1 else np.inf
         df = np.arange(1, data.widths.max() + 1) * width
         # Past 1000 the tail probability underflows.
         statistics = chdtri(df, chdtrc(1, min(entry, 1000))) + max(entry - 1000, 0)

@@ -15,7 +15,6 @@ def screen(
     variables: np.ndarray,
     bounds: np.ndarray,
     descendants: np.ndarray,
-    lambdas: np.ndarray,
     best: np.ndarray,
 ) -> int:
     """Fill ``best`` with the variables whose Wilks' lambda is furthest below its bound.
@@ -23,7 +22,8 @@ def screen(
     ``descendants`` are packed bits. They go last, or they would crowd out a weak parent.
     Return how many variables were found.
     """
-    lambdas_if_added(work, node, given, variables, lambdas)
+    lambdas_if_added(work, 0, node, given, variables)
+    lambdas = work.lambdas
     lambdas[node] = np.inf
     for index in range(given[SIZE]):
         lambdas[given[index]] = np.inf

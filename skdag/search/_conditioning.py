@@ -32,7 +32,7 @@ class Graphs(NamedTuple):
 
 def has_room(data: Dataset, nodes: Nodes) -> bool:
     """Tell whether a conditioning set is small enough to leave a test some power."""
-    return len(nodes) <= MAX_GIVEN and 2 * len(data.columns(*nodes)) <= data.n_rows
+    return len(nodes) <= MAX_GIVEN and 2 * len(data.columns(*nodes)) <= data.size
 
 
 def empty_set(data: Dataset, graphs: Graphs, x: int, y: int, sizes: range) -> Iterator[Nodes]:

@@ -74,7 +74,7 @@ class SequentialAveraging(Search):
         """Find the skeleton, and the probability of each direction of its edges."""
         check_scalar(self.cutoff, "cutoff", Real, min_val=1)
         data, seed = problem.data, np.uint64(problem.seed)
-        score = self._power_and_ridge(data.n_rows)
+        score = self._power_and_ridge(data.size)
         skeleton = find_skeleton(problem)
         pairs, known = apply_constraints(skeleton.pairs, problem.constraints)
 
@@ -88,7 +88,7 @@ class SequentialAveraging(Search):
         dag = likeliest_dag(posteriors, pairs, problem.constraints)
         return Structure(dag, posteriors, *skeleton, direction_cutoff=1 - 1 / (1 + self.cutoff))
 
-    def _power_and_ridge(self, n: int) -> Score:
+    def _power_and_ridge(self, n: float) -> Score:
         """Write the prior's score as in ``Scorer``, less terms that all orientations share."""
         if self.prior == "map":
             return n / 2, 0.0

@@ -54,7 +54,7 @@ def _closes_cycle(chain: Chain, parent: int, node: int) -> bool:
 @subkernel
 def _log_chance_of_dropping(score: QuickScore, gain: float) -> float:
     """Screen leniently: the quick score can want an edge that the full score does not."""
-    return min(40 + score.half_rows / 10 - gain, 0.0)
+    return min(40 + score.work.sizes[0] / 20 - gain, 0.0)
 
 
 @inlined

@@ -1,0 +1,96 @@
+"""The variables of a table: their roles, and the columns that stand for them in a regression."""
+
+from collections.abc import Hashable, Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+class Design:
+    """Numbered variables, each with a block of columns of mean zero and identity covariance.
+
+    The nodes come first. The other variables are only ever parents. See :class:`Dataset` for the
+    parameters and attributes.
+    """
+
+    def __init__(
+        self,
+        values: ArrayLike,
+        n_levels: ArrayLike | None,
+        names: Sequence[Hashable] | None,
+        instruments: Sequence[Sequence[int]] | None,
+        weights: np.ndarray | None,
+    ) -> None:
+        table = np.asarray(values, dtype=np.float64).T
+        self.n_variables, self.n_rows = table.shape
+        self.n_levels = np.zeros(self.n_variables, dtype=np.int64)
+        if n_levels is not None:
+            self.n_levels[:] = n_levels
+        self.names = list(range(self.n_variables) if names is None else names)
+        if instruments is None:
+            instruments = [()] * self.n_variables
+        self.instruments = [tuple(map(int, own)) for own in instruments]
+        self.n_nodes = len(self.instruments)
+
+        is_categorical = self.n_levels > 0
+        self.widths = np.where(is_categorical, self.n_levels - 1, 1)
+        self.starts = np.concatenate([[0], np.cumsum(self.widths)])
+        self._blocks = [range(*ends) for ends in pairwise(self.starts.tolist())]
+        self.codes = np.ascontiguousarray(table[is_categorical], dtype=np.int32)
+        self.code_rows = np.cumsum(is_categorical) - 1
+        self.level_shares = {
+            int(variable): np.bincount(codes, weights) / self.n_rows
+            for variable, codes in zip(np.flatnonzero(is_categorical), self.codes, strict=True)
+        }
+        self.contrasts = {v: whitened_contrasts(own) for v, own in self.level_shares.items()}
+        self.means = np.average(table, axis=1, weights=weights)
+        centred = table - self.means[:, None]
+        self.scales = np.sqrt(np.average(centred**2, axis=1, weights=weights))
+
+        self.design = np.empty((self.starts[-1], self.n_rows))
+        self.design[self.starts[:-1]] = np.divide(centred, self.scales[:, None], out=centred)
+        for variable, contrasts in self.contrasts.items():
+            self.design[self.columns(variable)] = contrasts.T[:, self.column(variable)]
+
+    def is_categorical(self, variable: int) -> bool:
+        """Tell whether a variable has levels."""
+        return bool(self.n_levels[variable])
+
+    def column(self, variable: int) -> np.ndarray:
+        """Return a variable's standardised values, or its level codes."""
+        if self.is_categorical(variable):
+            return self.codes[self.code_rows[variable]]
+        return self.design[self.starts[variable]]
+
+    def columns(self, *variables: int) -> np.ndarray:
+        """Return the variables' indices into ``design`` and ``gram``."""
+        return np.array([column for v in variables for column in self._blocks[v]], dtype=np.int64)
+
+    def block(self, *variables: int) -> np.ndarray:
+        """Return the variables' design columns, of shape (n_rows, total width)."""
+        return self.design[self.columns(*variables)].T
+
+    def values(self) -> np.ndarray:
+        """Return the table in the units that it was given in, of shape (n_rows, n_variables)."""
+        columns = np.array([self.column(variable) for variable in range(self.n_variables)]).T
+        return np.where(self.n_levels > 0, columns, columns * self.scales + self.means)
+
+    def _keep_first(self, n_variables: int) -> None:
+        """Forget the last variables."""
+        self.n_variables, self.starts = n_variables, self.starts[: n_variables + 1]
+        for name in "names", "n_levels", "widths", "code_rows", "means", "scales", "_blocks":
+            setattr(self, name, getattr(self, name)[:n_variables])
+        self.design = self.design[: self.starts[-1]]
+        self.codes = self.codes[: np.count_nonzero(self.n_levels)]
+        self.level_shares = {v: own for v, own in self.level_shares.items() if v < n_variables}
+        self.contrasts = {v: self.contrasts[v] for v in self.level_shares}
+
+
+def whitened_contrasts(shares: np.ndarray) -> np.ndarray:
+    """Return Helmert contrasts with mean zero and identity covariance under the level shares."""
+    later = np.cumsum(shares[::-1])[::-1]  # the share of each level and all after it
+    own, rest, both = shares[:-1], later[1:], later[:-1]
+    level, contrast = np.ogrid[: len(shares), : len(shares) - 1]
+    signs = np.where(level == contrast, -rest, np.where(level > contrast, own, 0.0))
+    return signs / np.sqrt(own * rest * both)
