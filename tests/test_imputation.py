@@ -16,7 +16,7 @@ from skdag._graph.sparse import from_arrows
 from skdag._missing import impute, shrunken_mean
 from skdag._missing.first_fill import first_fill
 from skdag._missing.overlap import rarely_together
-from skdag._network.choice import fit_node
+from skdag._network import Network
 from skdag.data import Dataset
 from skdag.datasets import make_mixed_dag
 from skdag.search import MeekRules, OrderSearch
@@ -112,7 +112,8 @@ def mixed():
 
 
 def drawn_predictions(data, node, given, inputs):
-    model, rng = fit_node(data, node, given), np.random.default_rng(0)
+    graph = from_arrows([(parent, node) for parent in given], data.n_variables)
+    model, rng = Network(data, graph).models[node], np.random.default_rng(0)
     return [model.draw(data, rng).predict(np.array([inputs])) for _ in range(400)]
 
 

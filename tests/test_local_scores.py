@@ -8,9 +8,10 @@ from scipy import stats
 from scipy.sparse import csr_array
 from scipy.special import gammaln, logsumexp
 
-from skdag._families.cells import SLOPE_ROWS, TABLE_ROWS, VARIANCE_ROWS
+from skdag._families.cell_regression import SLOPE_ROWS, VARIANCE_ROWS
 from skdag._families.multinomial import fit_multinomial
 from skdag._families.summary import UNFIT, VARIANTS
+from skdag._families.table import TABLE_ROWS
 from skdag._graph.constraints import Constraints
 from skdag._linear.wilks import wilks_p_value
 from skdag._score.prior import bic_prior
@@ -31,7 +32,7 @@ def scorer(data, **changes):
     def score(node, parents):
         row = space.empty[:1].copy()
         row[0, : len(parents)], row[0, -1] = parents, len(parents)
-        return score_sets(compiled, np.array([node]), row)[0][0], compiled[1].model.summary.copy()
+        return score_sets(compiled, np.array([node]), row)[0][0], compiled.model.summary.copy()
 
     return score
 
@@ -83,7 +84,7 @@ def test_marginal_likelihood_matches_integration_over_the_prior(data, node, pare
         misfit = precision**2 - 2 * precision * along + (effects**2).sum(axis=1)
         gains = n * (np.log(precision) + (1 - misfit) / 2) - np.log((1 + precision**2) / 2) / 2
 
-    score = scorer(data, radii=radii, shell_shares=shares, trust=1.0)(node, parents)[0]
+    score = scorer(data, radii=radii, mixture_weights=shares, learned_share=1.0)(node, parents)[0]
     assert score == pytest.approx(logsumexp(gains) - np.log(len(gains)), abs=0.5)
 
 

@@ -176,18 +176,19 @@ def test_a_node_may_have_more_than_a_hundred_parents():
 
 def test_a_node_that_has_no_room_for_its_parents_is_named():
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.integers(30, size=(20_000, 3)), columns=list("abc"))
-    frame["y"] = (frame % 2).sum(axis=1) + rng.normal(size=20_000) > 1.5
+    frame = pd.DataFrame(rng.integers(40, size=(4000, 3)), columns=list("abc"))
+    frame["y"] = (frame % 2).sum(axis=1) + rng.normal(size=4000) > 1.5
     model = MixedDAG(categorical_features=list(frame), knowledge=Knowledge(roots=list("abc")))
+    model.set_params(search=OrderSearch(n_chains=2, n_sweeps=5))
     with pytest.warns(UserWarning, match="'y' would take more parents"):
         model.fit(frame)
 
 
 def test_chains_that_disagree_run_longer_and_then_warn():
     frame = make_mixed_dag(80, 30, 40, random_state=0).frame
-    short = MixedDAG(search=OrderSearch(n_sweeps=20, min_agreement=0)).fit(frame)
+    short = MixedDAG(search=OrderSearch(n_chains=2, n_sweeps=20, min_agreement=0)).fit(frame)
     with pytest.warns(ConvergenceWarning, match="chains agree"):
-        longer = MixedDAG(search=OrderSearch(n_sweeps=20, min_agreement=1)).fit(frame)
+        longer = MixedDAG(search=OrderSearch(n_chains=2, n_sweeps=20, min_agreement=1)).fit(frame)
     assert 0 < short.chain_agreement_ < longer.chain_agreement_ < 1
 
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skdag._families.newton import HAS_CONVERGED, Newton, restart, take_step
 from skdag._numba.compile import kernel, subkernel
-from skdag._numba.linalg import cholesky, solve
+from skdag._numba.linalg import cholesky
 
-MAX_STEPS = 60
 TOLERANCE = 1e-9
 
 
@@ -29,11 +29,8 @@ class FollowUp(NamedTuple):
 class CoxWork(NamedTuple):
     """The state of a fit, and scratch space."""
 
-    coefficients: np.ndarray
-    gradient: np.ndarray
-    step: np.ndarray
+    newton: Newton
     means: np.ndarray  # of the predictors, weighted by risk
-    information: np.ndarray  # minus the Hessian; its Cholesky factor once a fit has ended
     # Lower triangles of the sum of risk * outer(z, z), where z is the predictors and then 1.
     at_risk: np.ndarray
     dying: np.ndarray
@@ -41,9 +38,8 @@ class CoxWork(NamedTuple):
     @classmethod
     def allocate(cls, size: int) -> "CoxWork":
         """Start a fit of ``size`` coefficients from zero."""
-        coefficients, gradient, step, means = np.zeros((4, size))
         at_risk, dying = np.zeros((2, size + 1, size + 1))
-        return cls(coefficients, gradient, step, means, np.zeros((size, size)), at_risk, dying)
+        return cls(Newton.allocate(size), np.zeros(size), at_risk, dying)
 
 
 @subkernel
@@ -71,11 +67,11 @@ def _face_risk_set(work: CoxWork, share_gone: float, weight: float) -> float:
     total = at_risk[size, size] - share_gone * dying[size, size]
     for first in range(size):
         work.means[first] = (at_risk[size, first] - share_gone * dying[size, first]) / total
-        work.gradient[first] -= weight * work.means[first]
+        work.newton.gradient[first] -= weight * work.means[first]
         for second in range(first + 1):
             product = (at_risk[first, second] - share_gone * dying[first, second]) / total
             covariance = product - work.means[first] * work.means[second]
-            work.information[first, second] += weight * covariance
+            work.newton.information[first, second] += weight * covariance
     return weight * math.log(total)
 
 
@@ -85,15 +81,15 @@ def _evaluate(work: CoxWork, design: np.ndarray, follow_up: FollowUp) -> float:
     times, events, strata, weights = follow_up
     size, n_rows = design.shape
     for index in range(size):
-        work.gradient[index] = 0.0
-    _clear(work.information)
+        work.newton.gradient[index] = 0.0
+    _clear(work.newton.information)
     log_likelihood, n_deaths, dead_weight = 0.0, 0, 0.0
     for row in range(n_rows):
         if row == 0 or strata[row] != strata[row - 1]:
             _clear(work.at_risk)
         log_risk = 0.0
         for index in range(size):
-            log_risk += work.coefficients[index] * design[index, row]
+            log_risk += work.newton.coefficients[index] * design[index, row]
         risk = weights[row] * math.exp(log_risk)
         _add_moments(work.at_risk, design, row, risk)
         if events[row]:
@@ -102,7 +98,7 @@ def _evaluate(work: CoxWork, design: np.ndarray, follow_up: FollowUp) -> float:
             log_likelihood += weights[row] * log_risk
             _add_moments(work.dying, design, row, risk)
             for index in range(size):
-                work.gradient[index] += weights[row] * design[index, row]
+                work.newton.gradient[index] += weights[row] * design[index, row]
         is_tied = row + 1 < n_rows and times[row + 1] == times[row]
         if n_deaths and not (is_tied and strata[row + 1] == strata[row]):
             for death in range(n_deaths):
@@ -115,28 +111,12 @@ def _evaluate(work: CoxWork, design: np.ndarray, follow_up: FollowUp) -> float:
 @kernel
 def fit_cox(work: CoxWork, design: np.ndarray, follow_up: FollowUp) -> bool:
     """Run Newton's method on a design of shape (size, n_rows). Tell whether it converged."""
-    size = len(design)
-    best = -math.inf
-    for _ in range(MAX_STEPS):
-        log_likelihood = _evaluate(work, design, follow_up)
-        if not (math.isfinite(log_likelihood) and log_likelihood >= best):
-            for index in range(size):  # too far: go half the way back
-                work.step[index] /= 2
-                work.coefficients[index] -= work.step[index]
-            continue
-        best, promised = log_likelihood, 0.0
-        for index in range(size):
-            work.step[index] = work.gradient[index]
-        cholesky(work.information, size)
-        solve(work.information, size, work.step)
-        for index in range(size):
-            work.coefficients[index] += work.step[index]
-            promised += work.step[index] * work.gradient[index] / 2
-        if promised < TOLERANCE:
-            _evaluate(work, design, follow_up)
-            cholesky(work.information, size)
-            return True
-    return False
+    restart(work.newton)
+    while take_step(work.newton, len(design), _evaluate(work, design, follow_up), TOLERANCE):
+        pass
+    _evaluate(work, design, follow_up)
+    cholesky(work.newton.information, len(design))
+    return work.newton.progress[HAS_CONVERGED] > 0
 
 
 @subkernel

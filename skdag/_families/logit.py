@@ -11,21 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skdag._families.newton import MAXIMUM, Newton, restart, take_step
 from skdag._numba.compile import kernel, subkernel
-from skdag._numba.linalg import cholesky, solve
 
 BLOCK = 512  # rows handled at a time, so that they stay in the processor's first cache
-MAX_STEPS = 60
-_FIRST_STEP = 2.0  # longer steps can land where the probabilities are too flat to lead back
 
 
 class LogitWork(NamedTuple):
     """The state of a fit, and scratch space."""
 
-    coefficients: np.ndarray
-    gradient: np.ndarray
-    step: np.ndarray
-    information: np.ndarray  # minus the Hessian; its Cholesky factor once a fit has ended
+    newton: Newton
     shares: np.ndarray  # of the levels
     predictors: np.ndarray  # of a block of rows
     levels: np.ndarray  # a block's log odds, then its probabilities
@@ -35,15 +30,11 @@ class LogitWork(NamedTuple):
 
     @classmethod
     def allocate(
-        cls, n_predictors: int, n_levels: int, n_coefficients: int, weights: np.ndarray
+        cls, newton: Newton, n_predictors: int, n_levels: int, weights: np.ndarray
     ) -> "LogitWork":
         """Make room for fits up to these sizes; ``n_predictors`` leaves out the intercept."""
-        vectors = np.zeros((3, (n_predictors + 1) * (n_levels - 1)))
         return cls(
-            coefficients=vectors[0],
-            gradient=vectors[1],
-            step=vectors[2],
-            information=np.zeros((n_coefficients, n_coefficients)),
+            newton,
             shares=np.zeros(n_levels),
             predictors=np.ones((n_predictors + 1, BLOCK)),
             levels=np.zeros((n_levels, BLOCK)),
@@ -80,7 +71,7 @@ def _predict(
         for row in range(size):
             levels[level, row] = 0.0
         for predictor in range(n_predictors + 1):
-            coefficient = work.coefficients[predictor * (n_levels - 1) + level - 1]
+            coefficient = work.newton.coefficients[predictor * (n_levels - 1) + level - 1]
             for row in range(size):
                 levels[level, row] += coefficient * work.predictors[predictor, row]
         for row in range(size):
@@ -118,7 +109,7 @@ def _add_gradient(
             total = 0.0
             for row in range(len(codes)):
                 total += residuals[row] * work.predictors[predictor, row]
-            work.gradient[predictor * width + level] += total
+            work.newton.gradient[predictor * width + level] += total
 
 
 @subkernel
@@ -135,9 +126,11 @@ def _add_information(work: LogitWork, weights: np.ndarray, n_predictors: int, wi
                     total = 0.0
                     for row in range(size):
                         total += weighted[row] * predictors[second, row]
-                    work.information[first * width + level, second * width + other] += total
+                    work.newton.information[first * width + level, second * width + other] += total
                     if level != other and first != second:
-                        work.information[first * width + other, second * width + level] += total
+                        work.newton.information[first * width + other, second * width + level] += (
+                            total
+                        )
 
 
 @subkernel
@@ -153,9 +146,9 @@ def _evaluate(
     """Set the gradient, and the information if asked. Return log-likelihood and penalty."""
     n_predictors, width = len(columns), n_levels - 1
     for index in range((n_predictors + 1) * width):
-        work.gradient[index] = 0.0
+        work.newton.gradient[index] = 0.0
         for other in range((index + 1) * curvature):
-            work.information[index, other] = 1e-9 if other == index else 0.0
+            work.newton.information[index, other] = 1e-9 if other == index else 0.0
 
     log_likelihood = 0.0
     for start in range(0, len(codes), BLOCK):
@@ -174,16 +167,16 @@ def _evaluate(
         for level in range(width):
             for other in range(width):
                 weight = ridge * level_covariance(work.shares, level, other)
-                pull = weight * work.coefficients[offset + other]
-                work.gradient[offset + level] -= pull
-                penalty += pull * work.coefficients[offset + level] / 2
+                pull = weight * work.newton.coefficients[offset + other]
+                work.newton.gradient[offset + level] -= pull
+                penalty += pull * work.newton.coefficients[offset + level] / 2
                 if curvature:
-                    work.information[offset + level, offset + other] += weight
+                    work.newton.information[offset + level, offset + other] += weight
     return log_likelihood, penalty
 
 
 @subkernel
-def newton(
+def maximize(
     work: LogitWork,
     design: np.ndarray,
     columns: np.ndarray,
@@ -192,40 +185,13 @@ def newton(
     ridge: float,
     tolerance: float,
 ) -> float:
-    """Maximise the objective from the present coefficients, and return its maximum.
-
-    The fit ends when a step promises less than ``tolerance``. That step is taken on trust.
-    """
+    """Maximise the objective from the present coefficients, and return its maximum."""
     size = (len(columns) + 1) * (n_levels - 1)
-    best, is_unfactored = -math.inf, False
-    for _ in range(MAX_STEPS):
+    restart(work.newton)
+    while True:
         log_likelihood, penalty = _evaluate(work, design, columns, codes, n_levels, ridge, True)
-        is_unfactored = log_likelihood - penalty < best
-        if is_unfactored:  # too far: go half the way back
-            for index in range(size):
-                work.step[index] /= 2
-                work.coefficients[index] -= work.step[index]
-            continue
-        best, promised = log_likelihood - penalty, 0.0
-        for index in range(size):
-            work.step[index] = work.gradient[index]
-        cholesky(work.information, size)
-        solve(work.information, size, work.step)
-        longest, limit = 0.0, _FIRST_STEP
-        for index in range(size):
-            promised += work.step[index] * work.gradient[index] / 2
-            longest = max(longest, abs(work.step[index]))
-            limit = max(limit, abs(work.coefficients[index]) / 2)
-        for index in range(size):
-            work.step[index] *= limit / max(longest, limit)
-            work.coefficients[index] += work.step[index]
-        if promised < tolerance:
-            return best + promised
-    for index in range(size):  # out of steps: return to the best point seen
-        work.coefficients[index] -= work.step[index]
-    if is_unfactored:
-        cholesky(work.information, size)
-    return best
+        if not take_step(work.newton, size, log_likelihood - penalty, tolerance):
+            return work.newton.progress[MAXIMUM]
 
 
 @kernel
@@ -239,5 +205,5 @@ def fit_logit(
 ) -> tuple[float, float]:
     """Set the gradient and return log-likelihood and penalty, at the optimum if asked."""
     if optimize:
-        newton(work, design, columns, codes, len(work.shares), ridge, 1e-8)
+        maximize(work, design, columns, codes, len(work.shares), ridge, 1e-8)
     return _evaluate(work, design, columns, codes, len(work.shares), ridge, False)

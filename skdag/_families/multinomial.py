@@ -1,4 +1,4 @@
-"""The multinomial logit node model."""
+"""Fit one multinomial logit on a table."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from skdag._families.logit import LogitWork, fit_logit
+from skdag._families.newton import Newton
 from skdag.data import Dataset
 
 # Weak enough to leave likelihoods as they are, and enough to survive perfect separation.
@@ -42,15 +43,16 @@ def fit_multinomial(
     columns = np.append(data.columns(*given), np.arange(len(data.design), len(data.predictors)))
     size = (len(columns) + 1) * (n_levels - 1)
     use_newton = max(data.n_rows, size) * size**2 <= MAX_LOGIT_COST
-    work = LogitWork.allocate(len(columns), n_levels, size * use_newton, data.row_weights)
+    newton = Newton.allocate(size, with_information=use_newton)
+    work = LogitWork.allocate(newton, len(columns), n_levels, data.row_weights)
     work.shares[:] = data.level_shares[node]
-    work.coefficients[: n_levels - 1] = np.log(work.shares[1:] / work.shares[0])
+    work.newton.coefficients[: n_levels - 1] = np.log(work.shares[1:] / work.shares[0])
     evaluate = partial(fit_logit, work, data.predictors, columns, codes, float(ridge))
     if not use_newton:
         _quasi_newton(evaluate, work, data.contrasts[node], data.size)
     log_likelihood, penalty = evaluate(use_newton)
     log_odds = np.zeros((len(columns) + 1, n_levels))
-    log_odds[:, 1:] = work.coefficients.reshape(-1, n_levels - 1)
+    log_odds[:, 1:] = work.newton.coefficients.reshape(-1, n_levels - 1)
     return MultinomialFit(log_odds[0], log_odds[1:], log_likelihood, penalty)
 
 
@@ -59,12 +61,14 @@ def _quasi_newton(
 ) -> None:
     """Run L-BFGS in the coordinates in which the starting information is the identity."""
     basis = (contrasts[1:] - contrasts[0]).T / np.sqrt(n_rows)
-    start = work.coefficients.copy()
+    start = work.newton.coefficients.copy()
 
     def loss(offsets: np.ndarray) -> tuple[float, np.ndarray]:
-        work.coefficients[:] = start + (offsets.reshape(-1, len(basis)) @ basis).ravel()
+        work.newton.coefficients[:] = start + (offsets.reshape(-1, len(basis)) @ basis).ravel()
         log_likelihood, penalty = evaluate(False)
-        return penalty - log_likelihood, -(work.gradient.reshape(-1, len(basis)) @ basis.T).ravel()
+        return penalty - log_likelihood, -(
+            work.newton.gradient.reshape(-1, len(basis)) @ basis.T
+        ).ravel()
 
     options = {"maxiter": 100, "ftol": 1e-7}
     loss(minimize(loss, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options).x)

@@ -10,8 +10,8 @@ from typing import cast
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from skdag._network.distributions import Discrete, Distribution, Normal, Student, draw_index
-from skdag._network.nodes import NodeModel, gather_inputs
+from skdag._families.base import NodeModel, gather_inputs
+from skdag._families.distributions import Discrete, Distribution, Normal, Student, draw_index
 
 # In standard deviations. At this spacing a sum over a normal density is its integral to 8 digits.
 _GRID = np.arange(-5.0, 6.0)

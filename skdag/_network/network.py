@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from scipy.sparse import csr_array
 
+from skdag._families import family_of
+from skdag._families.base import NodeModel, gather_inputs
+from skdag._families.distributions import Distribution
 from skdag._graph.sparse import from_arrows, parent_lists, topological_order
 from skdag._network.blanket import Blanket
-from skdag._network.choice import fit_node
-from skdag._network.distributions import Distribution
-from skdag._network.nodes import gather_inputs
+from skdag._network.frequencies import Frequencies
+from skdag._score.variants import choose_variants
 from skdag.data import Dataset
 
 _SWEEPS_TO_SETTLE = 3
@@ -26,10 +28,11 @@ class Network:
     def __init__(self, data: Dataset, graph: csr_array) -> None:
         whole = data.unadjusted
         covariates = list(range(data.n_variables, whole.n_variables))
-        self.models = [
-            fit_node(whole, variable, given, covariates if variable < data.n_nodes else [])
-            for variable, given in enumerate([*parent_lists(graph), *[[]] * len(covariates)])
-        ]
+        variants, self.models = choose_variants(data, graph), list[NodeModel]()
+        for node, parents in enumerate(parent_lists(graph)[: data.n_nodes]):
+            family = family_of(data, node)
+            self.models.append(family.fit(whole, node, parents, covariates, variants.get(node)))
+        self.models += [Frequencies(whole, v) for v in range(data.n_nodes, whole.n_variables)]
         arrows = [(v, child) for child, model in enumerate(self.models) for v in model.given]
         graph, data = from_arrows(arrows, whole.n_variables), whole
         self.children = parent_lists(graph.T)

@@ -5,7 +5,7 @@ running kernel, so each call does a bounded piece of work and the outer loop sta
 They allocate and return no arrays: Python hands them their scratch space. With
 ``NUMBA_DISABLE_JIT=1`` they run as plain Python, for a debugger.
 
-``_nrt``, the two ``no_*_wrapper`` options, ``get_call_template`` and ``CompileResultWAP`` are not
+``_nrt``, the two ``no_*_wrapper`` options, ``get_call_template`` and a function's address are not
 public in numba, which is why pyproject.toml caps its version. The first speeds up every
 fit. Without a wrapper option or the template, the first fit compiles 6% to 19% longer.
 """
@@ -21,6 +21,7 @@ from zlib import crc32
 import numpy as np
 from numba import config, njit, typeof, types
 from numba.core import event
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,6 +33,7 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,  # no reference counts, which took a quarter of the sampler's time
 }
 _IS_INTERPRETED = config.DISABLE_JIT  # type: ignore[attr-defined]
+_INTERPRETED: dict[int, Callable[..., float]] = {}
 _ENTRY_POINTS: set[Any] = set()
 
 
@@ -60,25 +62,47 @@ def inlined(function: Function) -> Function:
     return _jit(function, inline="always")
 
 
-def detached(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a large function once for all the kernels that call it.
+def detached(function: Callable[..., float]) -> Callable[..., int]:
+    """Compile a large function once for all its callers, and only when a table needs it.
 
-    Calling the result with example arguments gives a pointer, which a kernel takes as an argument.
-    The function has one signature, that of the first examples.
+    Calling the result with example arguments gives an address for :func:`call`, which is valid in
+    this process. The function has one signature, that of the first examples.
     """
-    if _IS_INTERPRETED:
-        return lambda *examples: function
-    compiled = _jit_and_cache(function)
-    pointers: list[Any] = []
+    compiled = _jit_and_cache(function, no_cfunc_wrapper=True)
+    addresses: list[int] = []
 
-    def pointer(*examples: Any) -> Any:
-        if not pointers:
+    def address(*examples: Any) -> int:
+        if _IS_INTERPRETED:
+            _INTERPRETED[id(function)] = function
+            return id(function)
+        if not addresses:
             signature = tuple(map(typeof, examples))
             compiled.compile(signature)
-            pointers.append(types.CompileResultWAP(compiled.overloads[signature]))
-        return pointers[0]
+            result = compiled.overloads[signature]
+            addresses.append(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+        return addresses[0]
 
-    return pointer
+    return address
+
+
+def _interpret(address: int, arguments: tuple) -> float:
+    return _INTERPRETED[address](*arguments)
+
+
+@intrinsic
+def _jump(typing_context: Any, address: Any, arguments: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convention, shape = context.call_conv, (types.float64, arguments.types)
+        target = builder.inttoptr(values[0], convention.get_function_type(*shape).as_pointer())
+        unpacked = [builder.extract_value(values[1], index) for index in range(len(arguments))]
+        return convention.call_function(builder, target, *shape, unpacked)[1]
+
+    return types.float64(types.int64, arguments), generate
+
+
+# In a kernel, ``call(address, arguments)`` runs a detached function. Nothing checks that the
+# arguments have the types of its examples, or that it returns a float.
+call: Any = _interpret if _IS_INTERPRETED else _jump
 
 
 def _jit(function: Callable[..., Any], **options: Any) -> Any:

@@ -14,17 +14,17 @@ EMPTY_PAIRS = 20  # imagined pairs with no edge, so that a tiny graph is expecte
 
 
 def learn_degrees(
-    graphs: Sequence[np.ndarray], constraints: Constraints, trust: float
+    graphs: Sequence[np.ndarray], constraints: Constraints, learned_share: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a ``Prior``'s ``size_weights`` and ``degree_weights``.
 
-    With no ``trust``, they make all edges independent and equally likely.
+    With no ``learned_share``, they make all edges independent and equally likely.
     """
     n_children, n_parents = np.concatenate([degrees_of(graph) for graph in graphs]).T
     n_possible = np.concatenate([_n_possible_parents(graph, constraints) for graph in graphs])
     n_edges, n_chances = n_parents.sum() / len(graphs), n_possible.sum() / len(graphs)
     log_odds = min(np.log((n_edges + 0.5) / (n_chances - n_edges + EMPTY_PAIRS)), 0.0)
-    degree_weights = trust * _degree_weights(n_children, len(graphs[0]))
+    degree_weights = learned_share * _degree_weights(n_children, len(graphs[0]))
     # The degree weights say which nodes attract children. They must not add to how many do.
     steps = np.diff(degree_weights)
     attraction = np.exp(steps[0, n_children] + steps[2, n_children + n_parents]).mean()
@@ -41,7 +41,7 @@ def learn_degrees(
         - gammaln((n_possible[:, None] - sizes + 1).clip(0))
     )
     factors = _size_factors(softmax(log_chances, axis=1), n_parents, len(graphs))
-    size_weights[sizes] += trust * np.log(factors)
+    size_weights[sizes] += learned_share * np.log(factors)
     return size_weights, degree_weights
 
 

@@ -1,17 +1,16 @@
 """The full score of a parent set: fit, weigh, and cache both."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from skdag._families.summary import EFFECTS, GAIN, Fitter, summarize
+from skdag._families.summary import EFFECTS, GAIN, Fitter
 from skdag._graph.parents import SIZE
 from skdag._linear.lambdas import GramWork
 from skdag._numba.cache import recall, remember
-from skdag._numba.compile import detached, inlined, kernel, subkernel
+from skdag._numba.compile import call, detached, inlined, kernel, subkernel
 from skdag._numba.random import mix
-from skdag._score.evidence import Prior, Votes, weigh
+from skdag._score.evidence import Prior, Responsibilities, weigh
 
 
 class Model(NamedTuple):
@@ -19,22 +18,19 @@ class Model(NamedTuple):
 
     work: GramWork
     fitter: Fitter
+    summarizers: np.ndarray  # by node: the address of its family's kernel
     prior: Prior
     n_required: np.ndarray
     fit_cache: np.ndarray  # summaries of the fits that pass over the rows
     summary: np.ndarray
-    votes: Votes
-
-
-# A pointer to ``compute_score``. It travels beside the score, because numba is slow to work out
-# the type of a tuple that holds one.
-Compute = Callable[[Model, int, np.ndarray], float]
+    responsibilities: Responsibilities
 
 
 class FullScore(NamedTuple):
     """The full score of one table under one prior."""
 
     model: Model
+    compute: int  # the address of ``compute_score``
     prior_key: int  # tells this prior's cached scores from those of earlier ones
     cache: np.ndarray
 
@@ -49,14 +45,14 @@ def _family_key(node: int, parents: np.ndarray) -> np.uint64:
 
 @detached
 def compute_score(model: Model, node: int, parents: np.ndarray) -> float:
-    """Weigh a parent set, and cast its votes."""
+    """Weigh a parent set, and set its responsibilities."""
     rows, summary, key = model.fitter.rows, model.summary, _family_key(node, parents)
-    is_costly = rows.n_levels[node] > 0
+    is_costly = model.fitter.reads_rows[node]
     for index in range(parents[SIZE]):
         is_costly |= model.fitter.regresses_by_cell and rows.n_levels[parents[index]] > 0
     is_cached = is_costly and EFFECTS + 2 * parents[SIZE] < model.fit_cache.shape[1]
     if not (is_cached and recall(model.fit_cache, key, summary)):
-        summarize(model.work, model.fitter, node, parents, summary)
+        call(model.summarizers[node], (model.work, model.fitter, node, parents, summary))
         if is_cached:
             remember(model.fit_cache, key, summary)
     return weigh(
@@ -68,50 +64,51 @@ def compute_score(model: Model, node: int, parents: np.ndarray) -> float:
         parents,
         model.n_required[node],
         summary,
-        model.votes,
+        model.responsibilities,
     )
 
 
 @inlined
-def cached_score(compute: Compute, score: FullScore, node: int, parents: np.ndarray) -> float:
+def cached_score(score: FullScore, node: int, parents: np.ndarray) -> float:
     """Return the score of a parent set."""
     key, value = mix(_family_key(node, parents), score.prior_key), score.model.summary
     if not recall(score.cache, key, value):
-        value[0] = compute(score.model, node, parents)
+        value[0] = call(score.compute, (score.model, node, parents))
         remember(score.cache, key, value)
     return value[0]
 
 
 @subkernel
-def _add_votes(totals: np.ndarray, votes: np.ndarray) -> None:
+def _add_normalized(totals: np.ndarray, responsibilities: np.ndarray) -> None:
     total = 0.0
-    for index in range(len(votes)):
-        total += votes[index]
-    for index in range(len(votes) if total > 0 else 0):
-        totals[index] += votes[index] / total
+    for index in range(len(responsibilities)):
+        total += responsibilities[index]
+    for index in range(len(responsibilities) if total > 0 else 0):
+        totals[index] += responsibilities[index] / total
 
 
 @kernel
 def score_families(
-    compute: Compute,
     score: FullScore,
     nodes: np.ndarray,
     sets: np.ndarray,
     out: np.ndarray,
-    totals: Votes,
+    totals: Responsibilities,
 ) -> None:
-    """Write the score of each node with its parent set, and add up their votes.
+    """Write the score of each node with its parent set, and add up their responsibilities.
 
-    The first row of ``totals.shells`` gets the edges between nodes; ``totals.models`` has a row
+    The first row of ``totals.components`` gets the edges between nodes; ``totals.models`` has a row
     for the continuous nodes and one for the categorical ones.
     """
-    model, votes = score.model, score.model.votes
+    model, responsibilities = score.model, score.model.responsibilities
     for index in range(len(nodes)):
         node, parents = nodes[index], sets[index]
-        for variant in range(votes.models.shape[1]):
-            votes.models[0, variant] = 0.0
-        out[index] = compute(model, node, parents)
-        _add_votes(totals.models[min(model.fitter.rows.n_levels[node], 1)], votes.models[0])
+        for variant in range(responsibilities.models.shape[1]):
+            responsibilities.models[0, variant] = 0.0
+        out[index] = call(score.compute, (model, node, parents))
+        _add_normalized(
+            totals.models[min(model.fitter.rows.n_levels[node], 1)], responsibilities.models[0]
+        )
         for place in range(parents[SIZE]):
             if parents[place] < len(model.n_required) and model.summary[GAIN] > -np.inf:
-                _add_votes(totals.shells[0], votes.shells[place])
+                _add_normalized(totals.components[0], responsibilities.components[place])

@@ -11,20 +11,22 @@ import numpy as np
 from skdag._families.cells import N_VARIANTS
 from skdag._graph.constraints import Constraints
 from skdag._score.degrees import EMPTY_PAIRS, PSEUDO_COUNT, learn_degrees
-from skdag._score.evidence import SHELL_RATIO, Prior, Votes
+from skdag._score.evidence import COMPONENT_RATIO, Prior, Responsibilities
 from skdag._score.scoring import EdgeCosts, parameter_costs
 from skdag._score.space import Space, arrows_of, node_arrows
 from skdag.data import Dataset
 
 _FEW_EDGES = 10  # too few to learn more than their density from
-_WEAKEST = 2.5  # the smallest shell, in standard errors: weaker effects look like none
+_WEAKEST = 2.5  # the smallest component, in standard errors: weaker effects look like none
 _STRONGEST = 1e6
-_NEUTRAL_MODELS = (1.4, 0.2, 0.2, 0.2)  # pseudo-counts of the additive model and the cell models
+NEUTRAL_MODELS = (1.4, 0.2, 0.2, 0.2)  # pseudo-counts of the additive model and the cell models
 
 
 def _radii(n_rows: float) -> np.ndarray:
     weakest = _WEAKEST / np.sqrt(n_rows)
-    return weakest * SHELL_RATIO ** np.arange(np.log(_STRONGEST / weakest) / np.log(SHELL_RATIO))
+    return weakest * COMPONENT_RATIO ** np.arange(
+        np.log(_STRONGEST / weakest) / np.log(COMPONENT_RATIO)
+    )
 
 
 def _coefficient_cost(data: Dataset) -> float:
@@ -40,10 +42,10 @@ def bic_prior(data: Dataset, space: Space) -> Prior:
         degree_weights=np.zeros((3, data.n_nodes + 2)),
         stray_weight=0.0,
         radii=radii,
-        shell_shares=_shell_shares(radii, np.zeros(len(radii))),
+        mixture_weights=_mixture_weights(radii, np.zeros(len(radii))),
         model_shares=np.tile(np.eye(1, N_VARIANTS + 1), (2, 1)),
         coefficient_cost=_coefficient_cost(data),
-        trust=0.0,
+        learned_share=0.0,
     )
 
 
@@ -59,31 +61,35 @@ def edge_costs(data: Dataset, graph: np.ndarray) -> EdgeCosts:
 
 
 def learn_prior(
-    data: Dataset, constraints: Constraints, graphs: Sequence[np.ndarray], votes: Sequence[Votes]
+    data: Dataset,
+    constraints: Constraints,
+    graphs: Sequence[np.ndarray],
+    responsibilities: Sequence[Responsibilities],
 ) -> Prior:
-    """Estimate the prior from graphs, and from the votes that they cast under the last one."""
+    """Estimate the prior from graphs, and from their responsibilities under the last one."""
     n_edges = sum(len(node_arrows(graph)) for graph in graphs) / len(graphs)
-    trust = max(1 - _FEW_EDGES / max(n_edges, 1), 0.0)
-    size_weights, degree_weights = learn_degrees(graphs, constraints, trust)
+    learned_share = max(1 - _FEW_EDGES / max(n_edges, 1), 0.0)
+    size_weights, degree_weights = learn_degrees(graphs, constraints, learned_share)
     radii = _radii(data.size)
-    shell_votes, model_votes = np.zeros(len(radii)), np.zeros((2, N_VARIANTS + 1))
-    for cast in votes:
-        shell_votes += cast.shells[0] / len(votes)
-        model_votes += cast.models / len(votes)
-    model_votes += _NEUTRAL_MODELS
+    component_counts, model_counts = np.zeros(len(radii)), np.zeros((2, N_VARIANTS + 1))
+    for own in responsibilities:
+        component_counts += own.components[0] / len(responsibilities)
+        model_counts += own.models / len(responsibilities)
+    model_counts += NEUTRAL_MODELS
     return Prior(
         size_weights=size_weights,
         degree_weights=degree_weights,
         stray_weight=-float(np.mean([edge_costs(data, graph).stray for graph in graphs])),
         radii=radii,
-        shell_shares=_shell_shares(radii, shell_votes),
-        model_shares=model_votes / model_votes.sum(axis=1, keepdims=True),
+        mixture_weights=_mixture_weights(radii, component_counts),
+        model_shares=model_counts / model_counts.sum(axis=1, keepdims=True),
         coefficient_cost=_coefficient_cost(data),
-        trust=trust * (len(data.strata) == 1),  # an effect has one size only in one stratum
+        learned_share=learned_share
+        * (len(data.strata) == 1),  # an effect has one size only in one stratum
     )
 
 
-def _shell_shares(radii: np.ndarray, votes: np.ndarray) -> np.ndarray:
+def _mixture_weights(radii: np.ndarray, responsibilities: np.ndarray) -> np.ndarray:
     neutral = (1 + np.log(radii / 0.4) ** 2 / 3) ** -2  # heavy tails around a moderate effect
-    counts = votes + PSEUDO_COUNT * neutral / neutral.sum()
+    counts = responsibilities + PSEUDO_COUNT * neutral / neutral.sum()
     return counts / counts.sum()

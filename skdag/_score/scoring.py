@@ -4,24 +4,21 @@ from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr
 
+from skdag._families import GAUSSIAN, family_of
 from skdag._families.cells import N_VARIANTS, CellWork, Rows
 from skdag._families.logit import LogitWork
-from skdag._families.multinomial import fit_multinomial
-from skdag._families.summary import EFFECTS, RIDGE, Fitter
+from skdag._families.newton import Newton
+from skdag._families.summary import EFFECTS, Fitter
 from skdag._linear.lambdas import GramWork
-from skdag._score.evidence import Prior, Votes
-from skdag._score.full import Compute, FullScore, Model, compute_score, score_families
+from skdag._score.evidence import Prior, Responsibilities
+from skdag._score.full import FullScore, Model, compute_score, score_families
 from skdag._score.limits import has_stand_in, has_tables, max_coefficients, max_columns
 from skdag._score.quick import QuickScore
 from skdag._score.space import Space, arrows_of
 from skdag.data import Dataset
 
 _MAX_CACHED_PARENTS = 9
-
-
-Scorer = tuple[Compute, FullScore]
 
 
 class EdgeCosts(NamedTuple):
@@ -73,22 +70,29 @@ class Fits:
     """What all chains on a table share: facts about its variables, and the caches."""
 
     def __init__(
-        self, data: Dataset, *, use_logit: bool = True, regress_by_cell: bool = True
+        self,
+        data: Dataset,
+        *,
+        use_logit: bool = True,
+        regress_by_cell: bool = True,
+        caches: bool = True,
     ) -> None:
         # A few heavy or dependent rows would pass for a cell with a variance of its own.
         is_even = data.sample.weights is None and data.sample.is_independent
         self.regress_by_cell = regress_by_cell and is_even
         self.n_coefficients = use_logit * max_coefficients(data.n_rows)
-        self.has_stand_in = has_stand_in(data, self.n_coefficients)
+        stands_in = has_stand_in(data, self.n_coefficients) | (not data.sample.is_independent)
+        self.families = [
+            GAUSSIAN if stands_in[node] else family_of(data, node) for node in range(data.n_nodes)
+        ]
+        self.reads_rows = np.array([family.reads_rows for family in self.families])
+        self.baselines = np.array([own.baseline(data, v) for v, own in enumerate(self.families)])
         self.shares = np.zeros((len(data.codes), int(data.n_levels.max(initial=2))))
-        self.baselines = np.zeros(len(data.codes))
-        for row, (variable, shares) in enumerate(data.level_shares.items()):
+        for row, shares in enumerate(data.level_shares.values()):
             self.shares[row, : len(shares)] = shares
-            if not self.has_stand_in[variable]:
-                self.baselines[row] = _baseline(data, variable)
         self.excess_kurtosis = _excess_kurtosis(data)
-        self.score_cache = Cache(min(1024 * data.n_nodes, 2**23), 1)
-        n_fits = min(4096 * len(data.codes), 2**20)
+        self.score_cache = Cache(min(1024 * data.n_nodes, 2**23) * caches, 1)
+        n_fits = min(4096 * max(len(data.codes), self.reads_rows.sum()), 2**20) * caches
         self.fit_cache = Cache(n_fits, EFFECTS + 2 * _MAX_CACHED_PARENTS)
 
 
@@ -98,7 +102,7 @@ class Weighting(NamedTuple):
     fits: Fits
     prior: Prior
 
-    def scorer(self, data: Dataset, space: Space, work: GramWork | None = None) -> Scorer:
+    def scorer(self, data: Dataset, space: Space, work: GramWork | None = None) -> FullScore:
         """Return the score as the kernels take it, sharing a quick score's ``work`` if given."""
         # Copies, because arrays that reach a worker process may be read-only.
         fits, prior = self.fits, deepcopy(self.prior)
@@ -108,30 +112,44 @@ class Weighting(NamedTuple):
             np.array(fits.shares),
             np.array(fits.excess_kurtosis),
             np.array(fits.baselines),
-            np.array(fits.has_stand_in),
+            np.array(fits.reads_rows),
             fits.regress_by_cell,
             has_tables(data),
             LogitWork.allocate(
-                fits.n_coefficients, max_levels, fits.n_coefficients, data.row_weights
+                Newton.allocate(fits.n_coefficients),
+                fits.n_coefficients,
+                max_levels,
+                data.row_weights,
             ),
             CellWork.allocate(data.n_rows, max_levels),
         )
+        work, no_parents = work or _gram_work(data, space), np.zeros(1, dtype=np.int64)
+        summary = np.zeros(EFFECTS + 2 * max(room, _MAX_CACHED_PARENTS))
+        summarizers = {
+            family: type(family).summarizer(work, fitter, 0, no_parents, summary)
+            for family in set(fits.families)
+        }
         model = Model(
-            work or _gram_work(data, space),
+            work,
             fitter,
+            np.array([summarizers[family] for family in fits.families]),
             prior,
             n_required=space.n_required(),
             fit_cache=fits.fit_cache.table,
-            summary=np.zeros(EFFECTS + 2 * max(room, _MAX_CACHED_PARENTS)),
-            votes=Votes(np.zeros((room, len(prior.radii))), np.zeros((1, N_VARIANTS + 1))),
+            summary=summary,
+            responsibilities=Responsibilities(
+                np.zeros((room, len(prior.radii))), np.zeros((1, N_VARIANTS + 1))
+            ),
         )
         prior_key = hash(b"".join(np.asarray(part).tobytes() for part in prior))
-        compute = compute_score(model, 0, np.zeros(1, dtype=np.int64))
-        return compute, FullScore(model, prior_key, fits.score_cache.table)
+        compute = compute_score(model, 0, no_parents)
+        return FullScore(model, compute, prior_key, fits.score_cache.table)
 
 
-def poll(data: Dataset, space: Space, weighting: Weighting, graph: np.ndarray) -> Votes:
-    """Return the votes of a graph's nodes."""
+def find_responsibilities(
+    data: Dataset, space: Space, weighting: Weighting, graph: np.ndarray
+) -> Responsibilities:
+    """Return the responsibilities of a graph's nodes."""
     scorer = weighting.scorer(data, space)
     return score_sets(scorer, np.arange(data.n_nodes), graph)[1]
 
@@ -144,17 +162,13 @@ def _excess_kurtosis(data: Dataset) -> np.ndarray:
     return np.maximum(np.einsum("ij,ij->i", squares, squares) / data.n_rows - 3, 0)
 
 
-def _baseline(data: Dataset, variable: int) -> float:
-    """Return the penalised log-likelihood of a categorical variable's logit with no parents."""
-    if not len(data.adjusters):
-        return -data.size * float(entr(data.level_shares[variable]).sum())
-    fit = fit_multinomial(data, variable, (), RIDGE)
-    return fit.log_likelihood - fit.penalty
-
-
-def score_sets(scorer: Scorer, nodes: np.ndarray, sets: np.ndarray) -> tuple[np.ndarray, Votes]:
-    """Return the score of each node with its parent set, and their summed votes."""
+def score_sets(
+    scorer: FullScore, nodes: np.ndarray, sets: np.ndarray
+) -> tuple[np.ndarray, Responsibilities]:
+    """Return the score of each node with its parent set, and their summed responsibilities."""
     scores = np.empty(len(nodes))
-    totals = Votes(np.zeros((1, len(scorer[1].model.prior.radii))), np.zeros((2, N_VARIANTS + 1)))
-    score_families(*scorer, nodes, sets, scores, totals)
+    totals = Responsibilities(
+        np.zeros((1, len(scorer.model.prior.radii))), np.zeros((2, N_VARIANTS + 1))
+    )
+    score_families(scorer, nodes, sets, scores, totals)
     return scores, totals

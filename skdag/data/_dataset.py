@@ -1,6 +1,6 @@
 """The encoded table that selectors, tests and searches work on."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -41,6 +41,8 @@ class Dataset(Design):
     n_covariates : int, default=0
         How many of the last columns of ``values`` are covariates. They are no variables here:
         each block holds what they leave unexplained.
+    families : mapping of int to family, default=None
+        The nodes that are neither plainly continuous nor plainly categorical, each with its kind.
 
     Attributes
     ----------
@@ -88,9 +90,10 @@ class Dataset(Design):
         instruments: Sequence[Sequence[int]] | None = None,
         sample: Sample | None = None,
         n_covariates: int = 0,
+        families: Mapping[int, Any] | None = None,
     ) -> None:
         sample = sample or Sample(len(np.asarray(values)))
-        super().__init__(values, n_levels, names, instruments, sample.weights)
+        super().__init__(values, n_levels, names, instruments, sample.weights, families)
         self.sample = sample.marginal()
         self._unadjusted: Dataset | None = None
         self._set_predictors(self.design, n_adjusters=0)

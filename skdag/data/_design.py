@@ -1,7 +1,8 @@
 """The variables of a table: their roles, and the columns that stand for them in a regression."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +22,7 @@ class Design:
         names: Sequence[Hashable] | None,
         instruments: Sequence[Sequence[int]] | None,
         weights: np.ndarray | None,
+        families: Mapping[int, Any] | None,
     ) -> None:
         table = np.asarray(values, dtype=np.float64).T
         self.n_variables, self.n_rows = table.shape
@@ -34,16 +36,21 @@ class Design:
         self.n_nodes = len(self.instruments)
 
         is_categorical = self.n_levels > 0
-        self.widths = np.where(is_categorical, self.n_levels - 1, 1)
-        self.starts = np.concatenate([[0], np.cumsum(self.widths)])
-        self._blocks = [range(*ends) for ends in pairwise(self.starts.tolist())]
         self.codes = np.ascontiguousarray(table[is_categorical], dtype=np.int32)
         self.code_rows = np.cumsum(is_categorical) - 1
         self.level_shares = {
             int(variable): np.bincount(codes, weights) / self.n_rows
             for variable, codes in zip(np.flatnonzero(is_categorical), self.codes, strict=True)
         }
-        self.contrasts = {v: whitened_contrasts(own) for v, own in self.level_shares.items()}
+        self.families = dict(families or {})
+        self.contrasts = {
+            v: (self.families[v].contrasts if v in self.families else whitened_contrasts)(shares)
+            for v, shares in self.level_shares.items()
+        }
+        self.widths = np.ones(self.n_variables, dtype=np.int64)
+        self.widths[is_categorical] = [own.shape[1] for own in self.contrasts.values()]
+        self.starts = np.concatenate([[0], np.cumsum(self.widths)])
+        self._blocks = [range(*ends) for ends in pairwise(self.starts.tolist())]
         self.means = np.average(table, axis=1, weights=weights)
         centred = table - self.means[:, None]
         self.scales = np.sqrt(np.average(centred**2, axis=1, weights=weights))

@@ -17,6 +17,7 @@ from scipy.stats import rankdata
 
 from skdag._families.cox import CoxWork, FollowUp, concordance, fit_cox
 from skdag._families.logit import LogitWork, fit_logit
+from skdag._families.newton import Newton
 from skdag.effects._least_squares import fit_least_squares
 from skdag.effects._linearization import linearize_cox, linearize_glm
 from skdag.effects._sampling import Sampling
@@ -161,14 +162,16 @@ class LogisticRegression(Regression):
     def _fit(self, design: np.ndarray, rows: np.ndarray) -> Fit:
         size, n_rows = design.shape
         codes, weights = self._codes[rows], np.ones(n_rows)
-        work = LogitWork.allocate(size, 2, size + 1, weights)
+        work = LogitWork.allocate(Newton.allocate(size + 1), size, 2, weights)
         if not 0 < codes.sum() < n_rows:
             return _failed(size, n_rows)
         # As in a Dataset, so that the kernel is compiled once.
         design.flags.writeable = codes.flags.writeable = weights.flags.writeable = False
         fit_logit(work, design, np.arange(size), codes, 0.0, True)
-        errors = _standard_errors(work.information, _LEAST_INFORMATION)
-        return Fit(work.coefficients[1:], errors[1:], n_rows, intercept=work.coefficients[0])
+        errors = _standard_errors(work.newton.information, _LEAST_INFORMATION)
+        return Fit(
+            work.newton.coefficients[1:], errors[1:], n_rows, intercept=work.newton.coefficients[0]
+        )
 
     def _linearize(
         self, design: np.ndarray, rows: np.ndarray, weights: np.ndarray
@@ -194,8 +197,8 @@ class CoxRegression(Regression):
         work = CoxWork.allocate(len(design))
         if not fit_cox(work, design, self._subset(rows)):
             return _failed(*design.shape)
-        errors = _standard_errors(work.information, _LEAST_INFORMATION)
-        return Fit(work.coefficients, errors, len(rows))
+        errors = _standard_errors(work.newton.information, _LEAST_INFORMATION)
+        return Fit(work.newton.coefficients, errors, len(rows))
 
     def _linearize(
         self, design: np.ndarray, rows: np.ndarray, weights: np.ndarray
@@ -206,8 +209,8 @@ class CoxRegression(Regression):
         )
         if not (follow_up.events.any() and fit_cox(work, design, follow_up)):
             return None
-        factor = np.tril(work.information)
-        return linearize_cox(design, follow_up, work.coefficients, factor @ factor.T)
+        factor = np.tril(work.newton.information)
+        return linearize_cox(design, follow_up, work.newton.coefficients, factor @ factor.T)
 
     def concordance(self, design: np.ndarray, train: np.ndarray, test: np.ndarray) -> float:
         """Fit on the training rows and rank the test rows. Both must be sorted and complete."""
@@ -215,7 +218,7 @@ class CoxRegression(Regression):
         if not fit_cox(work, design.take(train, axis=1), self._subset(train)):
             return np.nan
         # Summing column by column gives equal rows exactly equal risks, which BLAS may not.
-        risks = (work.coefficients[:, None] * design.take(test, axis=1)).sum(axis=0)
+        risks = (work.newton.coefficients[:, None] * design.take(test, axis=1)).sum(axis=0)
         return concordance(risks, self._subset(test))
 
     def _subset(self, rows: np.ndarray) -> FollowUp:

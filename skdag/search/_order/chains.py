@@ -12,9 +12,16 @@ from sklearn.utils import check_scalar
 from skdag._families.summary import UNFIT
 from skdag._graph.constraints import Constraints
 from skdag._parallel import Workers
-from skdag._score.evidence import Prior, Votes
+from skdag._score.evidence import Prior, Responsibilities
 from skdag._score.prior import learn_prior
-from skdag._score.scoring import EdgeCosts, Fits, Weighting, poll, quick_score, score_sets
+from skdag._score.scoring import (
+    EdgeCosts,
+    Fits,
+    Weighting,
+    find_responsibilities,
+    quick_score,
+    score_sets,
+)
 from skdag._score.space import Space, degrees_of
 from skdag.data import Dataset
 from skdag.search._order.agreement import agreement
@@ -38,7 +45,7 @@ class State(NamedTuple):
 
     graph: np.ndarray
     prior: Prior | None  # None until it is learned
-    lively_moves: np.ndarray
+    active_moves: np.ndarray
     seed: int
     n_sweeps: int = 0
 
@@ -49,7 +56,7 @@ class Run(NamedTuple):
     state: State
     visits: np.ndarray  # by slot: the sweeps that ended with its arrow in the graph
     scores: np.ndarray  # of each node in the last graph
-    votes: Votes  # of the last graph
+    responsibilities: Responsibilities  # of the last graph
 
 
 def choose_sweeps(n_sweeps: int | None, n_nodes: int) -> int:
@@ -86,7 +93,7 @@ class Chains:
 
     def prefer_cells(self) -> bool:
         """Tell whether many nodes chose a cell model in the last run, or one fitted no model."""
-        n_nodes = np.mean([run.votes.models[:, 1:].sum() for run in self._runs])
+        n_nodes = np.mean([run.responsibilities.models[:, 1:].sum() for run in self._runs])
         is_unfit = any(run.scores.min() <= UNFIT for run in self._runs)
         return bool(n_nodes > _CELL_SHARE * self._data.n_nodes) or is_unfit
 
@@ -120,14 +127,16 @@ def _learn_prior(
 ) -> Run:
     if state.prior is None:
         neutral = Weighting(fits, learn_prior(data, constraints, [state.graph], []))
-        votes = poll(data, space, neutral, state.graph)
-        state = state._replace(prior=learn_prior(data, constraints, [state.graph], [votes]))
+        responsibilities = find_responsibilities(data, space, neutral, state.graph)
+        state = state._replace(
+            prior=learn_prior(data, constraints, [state.graph], [responsibilities])
+        )
     runs: list[Run] = []
     for _ in range(n_rounds):
         n_sweeps = max(10, 500 // data.n_nodes)
         runs.append(_run_chain(data, space, fits, n_sweeps, _THOROUGH_WARMING, state))
-        graphs, polls = [run.state.graph for run in runs], [run.votes for run in runs]
-        state = runs[-1].state._replace(prior=learn_prior(data, constraints, graphs, polls))
+        graphs, each = [run.state.graph for run in runs], [run.responsibilities for run in runs]
+        state = runs[-1].state._replace(prior=learn_prior(data, constraints, graphs, each))
     return runs[-1]._replace(state=state)
 
 
@@ -141,20 +150,20 @@ def _run_chain(
     quick = quick_score(data, space, costs)
     scorer, nodes = Weighting(fits, prior).scorer(data, space, quick.work), np.arange(data.n_nodes)
     graph = np.array(state.graph)
-    chain = _allocate(space, graph, score_sets(scorer, nodes, graph)[0], state.lively_moves)
+    chain = _allocate(space, graph, score_sets(scorer, nodes, graph)[0], state.active_moves)
     visits = np.zeros(space.choices.nnz, dtype=np.int64)
 
     turn, end = state.n_sweeps * data.n_nodes, (state.n_sweeps + n_sweeps) * data.n_nodes
     stride = 4
     while turn < end:  # in strides short enough for Ctrl-C; they have no bearing on the result
         started, stop = time.perf_counter(), min(turn + stride, end)
-        advance(quick, *scorer, chain, state.seed, thoroughness, (turn, stop), visits)
+        advance(quick, scorer, chain, state.seed, thoroughness, (turn, stop), visits)
         turn, stride = stop, stride * 4 if time.perf_counter() - started < 0.05 else stride
-    reached = State(graph, prior, chain.lively_moves, state.seed, state.n_sweeps + n_sweeps)
+    reached = State(graph, prior, chain.active_moves, state.seed, state.n_sweeps + n_sweeps)
     return Run(reached, visits, *score_sets(scorer, nodes, graph))
 
 
-def _allocate(space: Space, graph: np.ndarray, scores: np.ndarray, lively: np.ndarray) -> Chain:
+def _allocate(space: Space, graph: np.ndarray, scores: np.ndarray, active: np.ndarray) -> Chain:
     n_nodes, room = graph.shape
     return Chain(
         graph,
@@ -163,7 +172,7 @@ def _allocate(space: Space, graph: np.ndarray, scores: np.ndarray, lively: np.nd
         n_required=space.n_required(),
         candidates=space.candidates(),
         slot_gains=np.full(space.choices.nnz, np.nan),
-        lively_moves=np.array(lively),
+        active_moves=np.array(active),
         trial=np.zeros((4, room), dtype=np.int64),
         gains=np.zeros((4, np.diff(space.choices.indptr).max() + 2 * room)),
         movable=np.zeros(2 * room, dtype=np.int64),

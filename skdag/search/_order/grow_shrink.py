@@ -11,8 +11,8 @@ from skdag._score.quick import QuickScore, gain_by_chance, gains_if_added, gains
 
 _LEAST_GAIN = 1e-6
 
-# The quick score, and either the full score's pointer and data, to use in its place, or two Nones.
-Score = tuple[QuickScore, Any, Any]
+# The quick score, and either the full score, to use in its place, or None.
+Score = tuple[QuickScore, Any]
 
 
 class Choice(NamedTuple):
@@ -28,7 +28,6 @@ class Choice(NamedTuple):
 @subkernel
 def _try_adding(
     quick: QuickScore,
-    compute: Any,
     full: Any,
     node: int,
     parents: np.ndarray,
@@ -37,26 +36,26 @@ def _try_adding(
 ) -> None:
     gains_if_added(quick, node, parents, variables, out)
     if full is not None:
-        total = cached_score(compute, full, node, parents)
+        total = cached_score(full, node, parents)
         for index in range(len(variables)):
             # One that does no better than chance would fail the test at the end anyway.
             if out[index] > gain_by_chance(quick, variables[index], node):
                 insert(parents, full.model.n_required[node], variables[index])
-                out[index] = cached_score(compute, full, node, parents) - total
+                out[index] = cached_score(full, node, parents) - total
                 remove(parents, index_of(parents, variables[index]))
 
 
 @subkernel
 def _try_dropping(
-    quick: QuickScore, compute: Any, full: Any, node: int, parents: np.ndarray, out: np.ndarray
+    quick: QuickScore, full: Any, node: int, parents: np.ndarray, out: np.ndarray
 ) -> float:
     if full is None:
         return gains_if_dropped(quick, node, parents, out)
-    total, n_required = cached_score(compute, full, node, parents), full.model.n_required[node]
+    total, n_required = cached_score(full, node, parents), full.model.n_required[node]
     for index in range(n_required, parents[SIZE]):
         parent = parents[index]
         remove(parents, index)
-        out[index] = cached_score(compute, full, node, parents) - total
+        out[index] = cached_score(full, node, parents) - total
         insert(parents, n_required, parent)
     return total
 
@@ -74,7 +73,7 @@ def _best(gains: np.ndarray, start: int, stop: int) -> int:
 @subkernel
 def grow_shrink(score: Score, choice: Choice, node: int, parents: np.ndarray) -> float:
     """Add the best earlier candidate while one helps, then drop likewise. Return the score."""
-    quick, compute, full = score
+    quick, full = score
     earlier, gains, count = choice.earlier, choice.gains, 0
     for slot in range(choice.candidates.starts[node], choice.candidates.starts[node + 1]):
         other = choice.candidates.items[slot]
@@ -82,7 +81,7 @@ def grow_shrink(score: Score, choice: Choice, node: int, parents: np.ndarray) ->
             earlier[count] = other
             count += 1
     while count > 0:
-        _try_adding(quick, compute, full, node, parents, earlier[:count], gains)
+        _try_adding(quick, full, node, parents, earlier[:count], gains)
         best = _best(gains, 0, count)
         if best < 0:
             break
@@ -90,7 +89,7 @@ def grow_shrink(score: Score, choice: Choice, node: int, parents: np.ndarray) ->
         count -= 1
         earlier[best] = earlier[count]
     while True:
-        total = _try_dropping(quick, compute, full, node, parents, gains)
+        total = _try_dropping(quick, full, node, parents, gains)
         best = _best(gains, choice.n_required[node], parents[SIZE])
         if best < 0:
             return total
@@ -105,7 +104,7 @@ def refit(
 
     That takes a search only if a parent was lost, or if the new candidate helps.
     """
-    quick, compute, full = score
+    quick, full = score
     if choice.positions[other] > choice.positions[node]:
         index = index_of(parents, other)
         if index < 0:
@@ -116,7 +115,7 @@ def refit(
         if slot < 0:
             return total
         gained = choice.candidates.items[slot : slot + 1]
-        _try_adding(quick, compute, full, node, parents, gained, choice.gains)
+        _try_adding(quick, full, node, parents, gained, choice.gains)
         if choice.gains[0] <= _LEAST_GAIN:
             return total
         insert(parents, choice.n_required[node], other)

@@ -3,7 +3,9 @@
 A proposal writes new parents for its node to ``chain.trial[0]``, and for a second node, if it has
 one, to ``chain.trial[1]``. It returns the rise in log posterior above which it is accepted:
 infinity if it is refused outright. The quick score screens proposals and shapes them, so that few
-need the full score, and the threshold corrects for that exactly.
+need the full score, and the threshold corrects for that exactly: delayed acceptance (Christen and
+Fox, 2005). If a move passes the screen with chance ``a`` and its reverse with ``b``, it is accepted
+where ``log(draw) < log(a)`` and ``log(draw) < rise + log(b)``, which keeps detailed balance.
 """
 
 import math
@@ -36,7 +38,7 @@ class Chain(NamedTuple):
     n_required: np.ndarray
     candidates: Lists
     slot_gains: np.ndarray  # the quick gain of adding each slot's arrow; NaN if out of date
-    lively_moves: np.ndarray  # by slot: a bit for each kind of move that has stood a chance
+    active_moves: np.ndarray  # by slot: a bit for each kind of move that has stood a chance
     trial: np.ndarray  # four parent sets
     gains: np.ndarray  # a row for each of them
     movable: np.ndarray
@@ -53,7 +55,11 @@ def _closes_cycle(chain: Chain, parent: int, node: int) -> bool:
 
 @subkernel
 def _log_chance_of_dropping(score: QuickScore, gain: float) -> float:
-    """Screen leniently: the quick score can want an edge that the full score does not."""
+    """Screen leniently: the quick score can want an edge that the full score does not.
+
+    Any bound is exact, and only sets the cost. No draw is below ``exp(-37)``, and the two scores
+    differ by an amount that grows with the rows, here allowed a twentieth of a nat for each.
+    """
     return min(40 + score.work.sizes[0] / 20 - gain, 0.0)
 
 
@@ -99,7 +105,7 @@ def propose_swapping(score: QuickScore, chain: Chain, node: int, key: np.uint64)
     old_gain = gains[find(chain.candidates, node, old) - first]
     new, new_gain, best = old, old_gain, -math.inf
     for place in range(len(others)):
-        # Gumbel noise stays within 41 of itself, so candidates further behind cannot win.
+        # Draws of 52 bits give Gumbel noise from -3.6 to 36.7, so one 41 behind cannot win.
         if gains[place] > old_gain - 41 and index_of(parents, others[place]) < 0:
             noisy = gains[place] + gumbel(key, 2 + others[place])
             if noisy > best:
@@ -148,7 +154,7 @@ def _share_parents(score: QuickScore, chain: Chain, source: int, target: int) ->
 
 
 @subkernel
-def _deal_parents(
+def _allocate_parents(
     score: QuickScore,
     chain: Chain,
     source: int,
@@ -158,9 +164,9 @@ def _deal_parents(
     key: np.uint64,
     draw: bool,
 ) -> float:
-    """Deal each shared parent to one node or both, and return the log chance of the deal.
+    """Allocate each shared parent to one node or both, and return the log chance of the allocation.
 
-    The deal is drawn into the first two trial sets if ``draw`` is set. Otherwise it is the graph's.
+    With ``draw`` it is drawn into the first two trial sets. Otherwise it is the graph's.
     """
     for side in range(2):
         node, other = (source, target) if side == 0 else (target, source)
@@ -176,7 +182,7 @@ def _deal_parents(
     log_chance = 0.0
     for index in range(count):
         parent = chain.movable[index]
-        # The floor leaves every deal some chance, so that the chain can leave any of them.
+        # A chain leaves an allocation only as often as it would draw it, hence the floor.
         off_source = math.exp(max(chain.gains[2, index], -12.0))
         off_target = math.exp(max(chain.gains[3, index], -12.0))
         total = 1 + off_source + off_target
@@ -194,12 +200,12 @@ def _deal_parents(
 
 
 @subkernel
-def propose_dealing(
+def propose_reallocation(
     score: QuickScore, chain: Chain, source: int, target: int, key: np.uint64
 ) -> float:
-    """Reverse an arrow, most times, and deal the two nodes' parents between them anew.
+    """Reverse an arrow, most times, and allocate the two nodes' parents between them anew.
 
-    With no other path from source to target, no deal can close a cycle.
+    With no other path from source to target, no allocation can close a cycle.
     """
     reverse = uniform(key, 0) < 0.8
     if reverse and find(chain.candidates, source, target) < 0:
@@ -209,8 +215,8 @@ def propose_dealing(
         return math.inf
     if chain.graph[target, SIZE] > 1 and has_detour(chain.graph, source, target, chain.search):
         return math.inf
-    back = _deal_parents(score, chain, source, target, False, count, key, False)
-    forth = _deal_parents(score, chain, source, target, reverse, count, key, True)
+    back = _allocate_parents(score, chain, source, target, False, count, key, False)
+    forth = _allocate_parents(score, chain, source, target, reverse, count, key, True)
     if are_equal(chain.trial[0], chain.graph[source]) and are_equal(
         chain.trial[1], chain.graph[target]
     ):

@@ -40,14 +40,14 @@ def anneal(
     graph, rng = np.array(start.graph), np.random.default_rng(start.seed)
     quick = quick_score(data, space, costs)
     weighting = Weighting(fits, start.prior) if fits and start.prior else None
-    compute, full = weighting.scorer(data, space, quick.work) if weighting else (None, None)
+    full = weighting.scorer(data, space, quick.work) if weighting else None
     choice, state = _allocate(space, graph, data.n_variables)
     order = np.array(parents_first(parent_tuples(graph), rng.permutation(data.n_nodes).tolist()))
     for noise in (0.0, *noises):  # first fit the parents to the order and the present candidates
         choice.positions[order] = np.arange(data.n_nodes)
         seed = int(rng.integers(2**62))
         for nodes in batches(rng.permutation(data.n_nodes), _NODES_PER_CALL):
-            improve(quick, compute, full, choice, state, nodes, noise, seed)
+            improve(quick, full, choice, state, nodes, noise, seed)
         order = np.argsort(choice.positions[: data.n_nodes], kind="stable")
     return graph, float(state.scores.sum())
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from skdag._score.prior import learn_prior
-from skdag._score.scoring import Fits, Weighting, poll
+from skdag._score.scoring import Fits, Weighting, find_responsibilities
 from skdag.search._base import Problem
 from skdag.search._order.agreement import average, variance_per_edge
 from skdag.search._order.chains import Chains
@@ -107,6 +107,8 @@ class Runs:
         """Leave out the costly cell regressions if many nodes could choose one, and none does."""
         data = self._problem.data
         neutral = Weighting(Fits(data), learn_prior(data, self._problem.constraints, [graph], []))
-        additive, *by_cell = poll(data, self.proposals.space, neutral, graph).models[0]
+        additive, *by_cell = find_responsibilities(
+            data, self.proposals.space, neutral, graph
+        ).models[0]
         is_unwanted = additive >= _MANY_NODES and sum(by_cell) < 1
         return Fits(data, regress_by_cell=False) if is_unwanted else neutral.fits

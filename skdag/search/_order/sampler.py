@@ -7,18 +7,18 @@ import numpy as np
 from skdag._graph.parents import SIZE, Lists, assign, find, index_of
 from skdag._numba.compile import inlined, kernel, subkernel
 from skdag._numba.random import mix, uniform
-from skdag._score.full import Compute, FullScore, cached_score
+from skdag._score.full import FullScore, cached_score
 from skdag._score.quick import QuickScore, gains_if_added
 from skdag.search._order.moves import (
     Chain,
     propose_adding,
-    propose_dealing,
     propose_dropping,
+    propose_reallocation,
     propose_swapping,
 )
 
-_SWAP, _TOGGLE, _DEAL = range(3)
-# A move becomes lively if its quick gain is this close to 0, or if it is this near to acceptance.
+_SWAP, _TOGGLE, _REALLOCATE = range(3)
+# A move becomes active if its quick gain is this close to 0, or if it is this near to acceptance.
 # Waiting for an acceptance would cut short the first stay of each unlikely arrow.
 _CLOSE, _NEAR = 3.0, 1.5
 
@@ -48,10 +48,10 @@ def _commit(chain: Chain, node: int, parents: np.ndarray, score: float) -> None:
 
 
 @subkernel
-def _deals_pair(graph: np.ndarray, candidates: Lists, node: int, other: int) -> bool:
-    """Tell whether two nodes are joined, and this is the slot that their deals belong to.
+def _owns_pair(graph: np.ndarray, candidates: Lists, node: int, other: int) -> bool:
+    """Tell whether two nodes are joined, and this is the slot that their reallocations belong to.
 
-    It is the lower node's whichever way the arrow points, so that the same move can undo a deal.
+    It is the lower node's whichever way the arrow points, so that the same move can undo one.
     """
     if other >= len(graph) or max(index_of(graph[node], other), index_of(graph[other], node)) < 0:
         return False
@@ -75,15 +75,15 @@ def _propose(
             _update_gains(quick, chain, node, slot, slot + 1)
         if chain.slot_gains[slot] > _log_bound(uniform(key, 0)):
             threshold = propose_adding(quick, chain, node, slot, math.log(uniform(key, 0)))
-    elif _deals_pair(chain.graph, chain.candidates, node, other):
+    elif _owns_pair(chain.graph, chain.candidates, node, other):
         first, second = (other, node) if is_held else (node, other)
-        threshold = propose_dealing(quick, chain, first, second, key)
+        threshold = propose_reallocation(quick, chain, first, second, key)
     return threshold, first, second
 
 
 @subkernel
 def _log_bound(draw: float) -> float:
-    """Return a lower bound on ``log(draw)`` that is quick to compute."""
+    """Return a quick lower bound on ``log(draw)``: ``log(x) >= 1 - 1 / x`` at its fourth root."""
     return 4 - 4 / math.sqrt(math.sqrt(draw))
 
 
@@ -94,9 +94,7 @@ def _update_gains(quick: QuickScore, chain: Chain, node: int, first: int, stop: 
 
 
 @inlined
-def _decide(
-    compute: Compute, full: FullScore, chain: Chain, threshold: float, first: int, second: int
-) -> float:
+def _decide(full: FullScore, chain: Chain, threshold: float, first: int, second: int) -> float:
     """Accept the trial parent sets if they raise the log posterior by more than the threshold.
 
     Return by how much more they do.
@@ -105,7 +103,7 @@ def _decide(
     weights, scores = full.model.prior.degree_weights, chain.gains[0]
     for side in range(n_changed):
         node, parents = nodes[side], chain.trial[side]
-        scores[side] = cached_score(compute, full, node, parents)
+        scores[side] = cached_score(full, node, parents)
         rise += scores[side] - chain.scores[node]
         rise += _count_arrows(chain.degrees, weights, node, chain.graph[node], -1)
         rise += _count_arrows(chain.degrees, weights, node, parents, 1)
@@ -122,7 +120,6 @@ def _decide(
 @kernel
 def advance(
     quick: QuickScore,
-    compute: Compute,
     full: FullScore,
     chain: Chain,
     seed: int,
@@ -133,7 +130,7 @@ def advance(
     """Give the nodes turns, round and round. After each sweep, count the slots that are held.
 
     Most moves are never accepted. So a turn tries all of a node's moves only with the chance
-    ``thoroughness``, and otherwise the lively ones, which have stood a chance.
+    ``thoroughness``, and otherwise the active ones, which have stood a chance.
     """
     starts, items = chain.candidates
     for turn in range(turns[0], turns[1]):
@@ -143,17 +140,17 @@ def advance(
         if is_thorough:
             _update_gains(quick, chain, node, first, stop)
         for slot in range(first, stop):
-            moves = chain.lively_moves[slot]
+            moves = chain.active_moves[slot]
             if is_thorough:
-                moves = 1 << _TOGGLE | 1 << _DEAL | (slot == first) << _SWAP
-                chain.lively_moves[slot] |= (abs(chain.slot_gains[slot]) < _CLOSE) << _TOGGLE
+                moves = 1 << _TOGGLE | 1 << _REALLOCATE | (slot == first) << _SWAP
+                chain.active_moves[slot] |= (abs(chain.slot_gains[slot]) < _CLOSE) << _TOGGLE
             for move in range(3 if moves else 0):
                 key = mix(turn_key, 3 * items[slot] + move)
                 if moves >> move & 1 and key >> np.uint64(61):  # rest 1 in 8, to avoid a rhythm
                     threshold, changed, second = _propose(quick, chain, move, node, slot, key)
                     if threshold < math.inf:
-                        margin = _decide(compute, full, chain, threshold, changed, second)
-                        chain.lively_moves[slot] |= (margin > -_NEAR) << move
+                        margin = _decide(full, chain, threshold, changed, second)
+                        chain.active_moves[slot] |= (margin > -_NEAR) << move
         if node == len(chain.graph) - 1:
             for child in range(len(chain.graph)):
                 for index in range(chain.n_required[child], chain.graph[child, SIZE]):

@@ -103,7 +103,6 @@ def _slide(
 @kernel
 def improve(
     quick: QuickScore,
-    compute: Any,
     full: Any,
     choice: Choice,
     state: Ordering,
@@ -112,7 +111,7 @@ def improve(
     seed: int,
 ) -> None:
     """Slide each of the nodes in turn. With no noise, only fit their parents to the order."""
-    score = (quick, compute, full)
+    score = (quick, full)
     for index in range(len(nodes)):
         node = nodes[index]
         if noise > 0:

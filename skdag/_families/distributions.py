@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln
+from scipy.special import betaln, log_softmax
 
 
 class Normal(NamedTuple):
@@ -57,3 +57,10 @@ Distribution = Normal | Student | Discrete
 def draw_index(log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw a position along the last axis, in proportion to its weight."""
     return np.argmax(log_weights + rng.gumbel(size=log_weights.shape), axis=-1)
+
+
+def draw_log_shares(counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw from a Dirichlet distribution along the last axis."""
+    # A gamma variate of a small shape underflows. Its logarithm, drawn this way, does not.
+    logs = np.log(rng.gamma(counts + 1)) - rng.exponential(size=counts.shape) / counts
+    return log_softmax(logs, axis=-1)
