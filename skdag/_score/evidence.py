@@ -47,7 +47,7 @@ def _log_effect_density(
     """Return the log density of an estimate of ``size`` coefficients with this squared length.
 
     On a sphere of known radius the density involves a Bessel function, for which this takes the
-    integral of a bound of Amos's form. Laplace's method integrates the radius within each component.
+    integral of a bound of Amos's form. Laplace's method integrates the radius within a component.
     """
     length = math.sqrt(squared)
     likeliest = math.sqrt(max(squared - (size - 1) * variance, 0.0))
