@@ -1,11 +1,12 @@
 """The encoded table before its missing cells are filled."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from skdag._families import Family
 from skdag._graph.constraints import Constraints
 from skdag._input.ties import tie_spreads
 from skdag._knowledge import Rules
@@ -23,6 +24,7 @@ class EncodedTable:
     rules: Rules
     sample: Sample | None = None
     n_covariates: int = 0  # the last variables
+    families: Mapping[int, Family] = field(default_factory=dict)
 
     @cached_property
     def missing(self) -> np.ndarray:
@@ -35,7 +37,13 @@ class EncodedTable:
     def dataset(self, completed: np.ndarray) -> Dataset:
         """Wrap a completion of ``values``."""
         return Dataset(
-            completed, self.n_levels, self.names, self.instruments, self.sample, self.n_covariates
+            completed,
+            self.n_levels,
+            self.names,
+            self.instruments,
+            self.sample,
+            self.n_covariates,
+            self.families,
         )
 
     def blur_ties(self, data: Dataset, seed: int) -> Dataset:
@@ -67,5 +75,8 @@ class EncodedTable:
         ]
         names, sample = [self.names[v] for v in numbers], self.sample and self.sample.take(rows)
         n_covariates = int(np.sum(kept >= len(self.names) - self.n_covariates))
-        taken = EncodedTable(values, n_levels, names, instruments, self.rules, sample, n_covariates)
+        families = {numbers[v]: own.take(rows) for v, own in self.families.items() if v in numbers}
+        taken = EncodedTable(
+            values, n_levels, names, instruments, self.rules, sample, n_covariates, families
+        )
         return taken, kept

@@ -45,6 +45,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         search: Search | None = None,
         alpha: float = 0.05,
         categorical_features: Any = "auto",
+        kinds: Any = None,
         knowledge: Knowledge | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = None,
@@ -55,6 +56,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         self.search = search
         self.alpha = alpha
         self.categorical_features = categorical_features
+        self.kinds = kinds
         self.knowledge = knowledge
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -105,13 +107,22 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         check_columns(rules.names, frame, "knowledge")
         causes = [*rules.roots, *(source for source, _ in rules.required)]
         encoder = TableEncoder(
-            self.categorical_features, self._declared_instruments(), rules.names, causes
+            self.categorical_features,
+            self._declared_instruments(),
+            rules.names,
+            causes,
+            declared_kinds=self.kinds,
         )
         values = encoder.fit_transform(frame)
         rules = rules.for_variables(encoder.variable_of)
         _check_against_roles(rules, encoder)
         return encoder, EncodedTable(
-            values, encoder.n_levels, encoder.variables, encoder.instruments, rules
+            values,
+            encoder.n_levels,
+            encoder.variables,
+            encoder.instruments,
+            rules,
+            families=encoder.families,
         )
 
 

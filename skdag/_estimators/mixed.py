@@ -23,6 +23,9 @@ class MixedDAG(BaseDAG):
     categorical_features : "auto", or names, indices or a mask of columns, default="auto"
         "auto" takes category, text and boolean columns, and numeric columns that repeat at most
         five values.
+    kinds : mapping of column to str, default=None
+        "continuous", "categorical", "ordinal" or "count". It overrides ``categorical_features``,
+        and other columns are still guessed.
     knowledge : Knowledge, default=None
         Arrows that are ruled out or in beforehand.
     random_state : int, Generator, RandomState or None, default=0

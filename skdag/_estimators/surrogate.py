@@ -34,6 +34,9 @@ class SurrogateInterventionDAG(BaseDAG):
     categorical_features : "auto", or names, indices or a mask of columns, default="auto"
         "auto" takes category, text and boolean columns, and numeric columns that repeat at most
         five values.
+    kinds : mapping of column to str, default=None
+        "continuous", "categorical", "ordinal" or "count". It overrides ``categorical_features``,
+        and other columns are still guessed.
     knowledge : Knowledge, default=None
         Arrows that are ruled out or in beforehand.
     random_state : int, Generator, RandomState or None, default=0
@@ -83,6 +86,7 @@ class SurrogateInterventionDAG(BaseDAG):
         search: Search | None = None,
         alpha: float = 0.05,
         categorical_features: Any = "auto",
+        kinds: Any = None,
         knowledge: Knowledge | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = None,
@@ -94,6 +98,7 @@ class SurrogateInterventionDAG(BaseDAG):
             search=search,
             alpha=alpha,
             categorical_features=categorical_features,
+            kinds=kinds,
             knowledge=knowledge,
             random_state=random_state,
             n_jobs=n_jobs,

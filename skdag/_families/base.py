@@ -43,6 +43,10 @@ class Family(ABC):
         """Return each level's stand-in columns, which have mean zero and identity covariance."""
         return whitened_contrasts(shares)
 
+    def take(self, rows: np.ndarray) -> Self:
+        """Return the family for some of the rows, if it keeps anything by row."""
+        return self
+
     def baseline(self, data: Dataset, node: int) -> float:
         """Return the objective of ``summarizer``'s fit without parents, which it subtracts."""
         return 0.0

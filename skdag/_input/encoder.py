@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skdag._families import Family
 from skdag._input import kinds, limits
 from skdag._input.coding import Coding
 from skdag._input.frames import read_frame
@@ -30,6 +31,8 @@ class TableEncoder:
         Columns to keep in preference to their copies.
     causes : iterable
         Columns that are neither computed from others nor mere levels of one variable.
+    declared_kinds : mapping of column to str, or None
+        The estimators' ``kinds``.
 
     Attributes
     ----------
@@ -39,6 +42,8 @@ class TableEncoder:
         The modelled nodes, then the instruments, each group ordered by its contents.
     n_levels : ndarray of shape (n_variables,)
         0 for a continuous variable.
+    families : dict of int to Family
+        The variables that are neither plainly continuous nor plainly categorical.
     signs : ndarray of shape (n_variables,)
         1 if a variable's value rises with the user's number, or from the first to the second of
         two sorted labels; -1 if it falls; NaN for more than two levels.
@@ -63,8 +68,9 @@ class TableEncoder:
         instruments: Any = None,
         named: Iterable[Hashable] = (),
         causes: Iterable[Hashable] = (),
+        declared_kinds: Any = None,
     ) -> None:
-        self._categorical_features = categorical_features
+        self._categorical_features, self._declared_kinds = categorical_features, declared_kinds
         self._given_instruments = instruments
         self._named, self._causes = set(named), set(causes)
 
@@ -85,12 +91,15 @@ class TableEncoder:
         is_instrument = np.isin(np.arange(len(names)), list(snps))
 
         declared = kinds.declared_columns(self._categorical_features, names)
-        table = read_cells(frame, declared)
+        given_kinds = kinds.declared_kinds(self._declared_kinds, names)
+        has_levels = kinds.have_levels(given_kinds)
+        table = read_cells(frame, declared, has_levels)
         convert_to_dosages(table, snps)
-        table.clear_codes(genotypes=snps, categorical=declared or ())
+        with_levels = {c for c in {*(declared or ()), *has_levels} if has_levels.get(c, True)}
+        table.clear_codes(genotypes=snps, categorical=with_levels)
         warn_of_codes(table.coded)
         self._codes = table.codes
-        is_categorical = kinds.find_categorical(table, declared) & ~is_instrument
+        is_categorical = kinds.find_categorical(table, declared, has_levels) & ~is_instrument
         self.nodes = [names[column] for column in np.flatnonzero(~is_instrument)]
         self._labels, self._is_instrument = table.labels, is_instrument
         self._dtypes = {
@@ -108,7 +117,8 @@ class TableEncoder:
         nodes = columns[~is_instrument[columns]]
         kinds.warn_of_case_slips(table, nodes)
         if declared is None:
-            kinds.warn_of_possible_codes(table, nodes[~is_categorical[nodes]])
+            guessed = np.setdiff1d(nodes[~is_categorical[nodes]], list(given_kinds))
+            kinds.warn_of_possible_codes(table, guessed)
 
         self._coding, table = Coding(), merge_blocks(table, blocks)
         self._level_counts = {
@@ -116,6 +126,7 @@ class TableEncoder:
             for block in blocks
         }
         values = self._coding.fit_encode(table, columns, is_categorical, is_instrument)
+        self.families: dict[int, Family] = {}
         self._describe_variables(names)
         self._describe_instruments(names, pairs)
         self._warn_of_outliers(frame.index, names)
@@ -139,6 +150,9 @@ class TableEncoder:
             for column in block.columns
         }
         self.positions = (np.cumsum(is_node) - 1)[columns[is_node[columns]]]
+        for variable, family in self.families.items():
+            if variable < len(self.positions):
+                self.kinds[self.positions[variable]] = family.name
         self.n_levels = np.zeros(len(columns), dtype=np.int64)
         self.signs = np.ones(len(columns))
         for variable, levels in self._coding.levels.items():

@@ -1,11 +1,12 @@
-"""Decide which columns are categorical, and which hold nothing to model."""
+"""Decide what kind each column is, and which hold nothing to model."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from skdag._input.limits import MAX_LEVELS, MIN_ROWS
 from skdag._input.names import check_names, listing, warn
@@ -16,6 +17,27 @@ _INDEX_NAME = re.compile(
     r"|Unnamed: \d+|level_0|__index_level_0__|.*[a-z]I[Dd]"
     r"|(?i:index|(?:.*[_ .-])?id|(?:row|sample|subject|patient)[_ .]?(?:id|names?|number|n[or])?)"
 )
+
+_HAS_LEVELS = {"continuous": False, "categorical": True, "ordinal": True, "count": False}
+
+
+def declared_kinds(kinds: Any, names: Sequence[Hashable]) -> dict[int, str]:
+    """Return the kind that ``kinds`` gives to the column at each position."""
+    if not isinstance(kinds, Mapping | pd.Series | None):
+        raise TypeError(
+            f"kinds must map columns to kinds, such as {{'stage': 'ordinal'}}. Got {kinds!r}."
+        )
+    given = {} if kinds is None else dict(kinds)
+    for name, kind in given.items():
+        if not isinstance(kind, str) or kind not in _HAS_LEVELS:
+            raise ValueError(f"kinds calls {name!r} {kind!r}. Choose among {listing(_HAS_LEVELS)}.")
+    check_names(given, names, "kinds")
+    return {column: given[name] for column, name in enumerate(names) if name in given}
+
+
+def have_levels(kinds: Mapping[int, str]) -> dict[int, bool]:
+    """Tell for each of some columns whether its kind has levels."""
+    return {column: _HAS_LEVELS[kind] for column, kind in kinds.items()}
 
 
 def declared_columns(categorical_features: Any, names: Sequence[Hashable]) -> set[int] | None:
@@ -43,13 +65,17 @@ def declared_columns(categorical_features: Any, names: Sequence[Hashable]) -> se
     return {positions[name] for name in given}
 
 
-def find_categorical(table: Table, declared: set[int] | None) -> np.ndarray:
-    """Tell for each column whether it is categorical. Labels always are."""
+def find_categorical(
+    table: Table, declared: set[int] | None, has_levels: Mapping[int, bool] | None = None
+) -> np.ndarray:
+    """Tell for each column whether it has levels. Labels always do."""
     if declared is None:
         repeats = table.n_distinct <= np.maximum(table.n_observed // 2, 2)
         is_categorical = (table.n_distinct <= MAX_REPEATED) & repeats & (table.n_distinct > 0)
     else:
         is_categorical = np.isin(np.arange(len(table.names)), list(declared))
+    for column, own in (has_levels or {}).items():
+        is_categorical[column] = own
     is_categorical[list(table.labels)] = True
     return is_categorical
 
@@ -86,7 +112,7 @@ def warn_of_possible_codes(table: Table, continuous: np.ndarray) -> None:
         warn(
             f"These columns hold a few whole numbers and are treated as continuous: "
             f"{listing(names)}. If any holds codes of categories, give it the category dtype, or "
-            "list all categorical columns in categorical_features."
+            "say so in kinds or categorical_features."
         )
 
 

@@ -1,7 +1,7 @@
 """Read the cells of a frame, whatever their dtypes, into one array of numbers."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -90,8 +90,15 @@ def read_table(frame: pd.DataFrame, declared: Collection[int] | None) -> Table:
     return table
 
 
-def read_cells(frame: pd.DataFrame, declared: Collection[int] | None) -> Table:
-    """Like :func:`read_table`, but with any numeric codes for missing cells left in."""
+def read_cells(
+    frame: pd.DataFrame,
+    declared: Collection[int] | None,
+    has_levels: Mapping[int, bool] | None = None,
+) -> Table:
+    """Like :func:`read_table`, but with any numeric codes for missing cells left in.
+
+    ``has_levels`` settles some columns, whatever ``declared`` says.
+    """
     numbers, others = _read_numeric_columns(frame)
     labels = {}
     cleared: dict[float | str, list[Hashable]] = defaultdict(list)
@@ -102,7 +109,9 @@ def read_cells(frame: pd.DataFrame, declared: Collection[int] | None) -> Table:
                 cleared[gap].append(cells.name)
             is_gap = np.isin(codes, [spellings.index(gap) for gap in gaps])
             codes, spellings, originals = _factorize(cells.mask(is_gap))
-        if declared is not None and column in declared:
+        if has_levels and column in has_levels:
+            are_labels = has_levels[column]
+        elif declared is not None and column in declared:
             are_labels = True
         else:
             are_labels = _are_labels(cells, codes, spellings, guess=declared is None)
