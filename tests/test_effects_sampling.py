@@ -14,9 +14,9 @@ from scipy.special import logit, ndtr
 
 from skdag import Knowledge, MixedDAG
 from skdag._families.cox import FollowUp
+from skdag._input.sampling import Sampling
 from skdag.effects import mediation, survival_effects, total_effects
 from skdag.effects._regressions import CoxRegression, regression_for
-from skdag.effects._sampling import Sampling
 
 
 def study(rng, groups):
@@ -155,7 +155,7 @@ def test_a_frequency_table_gives_the_answer_of_its_rows(
     categories, analyze, copies, rtol, monkeypatch
 ):
     X, model = categories
-    monkeypatch.setattr("skdag.effects._sampling._MAX_REPEATED_ROWS", 2000)
+    monkeypatch.setattr("skdag._input.sampling._MAX_REPEATED_ROWS", 2000)
     expected = analyze(model, X).sort_values("effect")
     table = X.value_counts().reset_index()
     found = analyze(model, table, sample_weight=copies * table.pop("count")).sort_values("effect")

@@ -31,7 +31,7 @@ def choose_warp(
 
     ``codes`` holds the categorical columns, with -1 where missing.
     """
-    suspects = np.flatnonzero(_has_long_tail(values) & is_free)
+    suspects = np.flatnonzero(has_long_tail(values) & is_free)
     warp = Warp.fit(values[suspects])
     if not len(suspects):
         return suspects, warp
@@ -47,7 +47,7 @@ def choose_warp(
     return suspects[is_chosen], warp.subset(is_chosen)
 
 
-def _has_long_tail(values: np.ndarray) -> np.ndarray:
+def has_long_tail(values: np.ndarray) -> np.ndarray:
     """Test for skewness (D'Agostino) and for heavy tails (Bonett and Seier)."""
     is_missing = np.isnan(values)
     counts = values.shape[1] - np.count_nonzero(is_missing, axis=1)

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
-from skdag._columns import columns_of, read_columns
 from skdag._input import check_names, read_frame
+from skdag._input.arguments import columns_of, read_columns
 from skdag._input.names import listing
 from skdag._model_columns import read_nodes, redundant_nodes
 from skdag.effects._parent_sets import PartlyDirectedGraph

@@ -11,8 +11,8 @@ from copy import copy
 import numpy as np
 from scipy.special import expit, stdtr
 
+from skdag._input.sampling import Sampling
 from skdag.effects._regressions import Fit, LogisticRegression, Regression
-from skdag.effects._sampling import Sampling
 
 # The bias is of second order in the difference, so one too slight to pass this does little harm.
 _SIGNIFICANCE = 0.01

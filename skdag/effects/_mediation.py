@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from skdag._columns import column_names, columns_of, read_column, read_columns
 from skdag._input import check_names, read_frame
+from skdag._input.arguments import column_names, columns_of, read_column, read_columns
+from skdag._input.sampling import read_sampling, sampling_columns
 from skdag.effects._regressions import LinearRegression, Regression, regression_for
 from skdag.effects._report import Row, tabulate, upper_quantile
-from skdag.effects._sampling import read_sampling, sampling_columns
 from skdag.effects._variables import (
     Predictor,
     covariate_predictors,

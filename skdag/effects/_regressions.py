@@ -18,9 +18,9 @@ from scipy.stats import rankdata
 from skdag._families.cox import CoxWork, FollowUp, concordance, fit_cox
 from skdag._families.logit import LogitWork, fit_logit
 from skdag._families.newton import Newton
+from skdag._input.sampling import Sampling
 from skdag.effects._least_squares import fit_least_squares
 from skdag.effects._linearization import linearize_cox, linearize_glm
-from skdag.effects._sampling import Sampling
 from skdag.effects._sandwich import Linearization, sandwich_errors
 
 # The information of a redundant or diverging coefficient vanishes. Below this, none is left.

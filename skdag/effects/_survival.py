@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state, check_scalar
 
-from skdag._columns import columns_of, read_column, read_columns, read_numbers
+from skdag._columns import read_numbers
 from skdag._families.cox import FollowUp
+from skdag._input.arguments import columns_of, read_column, read_columns
 from skdag._input.limits import check_rows
+from skdag._input.sampling import Sampling, read_sampling
 from skdag._input.table import read_table
 from skdag.effects._adjustment import (
     Adjustments,
@@ -22,7 +24,6 @@ from skdag.effects._adjustment import (
 from skdag.effects._incomplete import fit_incomplete
 from skdag.effects._regressions import CoxRegression, Fit, complete_rows
 from skdag.effects._report import Row, largest_first, node_rows, tabulate, upper_quantile
-from skdag.effects._sampling import Sampling, read_sampling
 from skdag.effects._variables import read_events
 
 _COLUMNS = (

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from skdag._columns import columns_of, read_column
+from skdag._input.arguments import columns_of, read_column
+from skdag._input.sampling import read_sampling
 from skdag.effects._adjustment import (
     Adjustments,
     node_adjustments,
@@ -17,7 +18,6 @@ from skdag.effects._adjustment import (
 from skdag.effects._incomplete import fit_incomplete
 from skdag.effects._regressions import Fit, Regression, complete_rows, regression_for
 from skdag.effects._report import Row, largest_first, node_rows, tabulate, upper_quantile
-from skdag.effects._sampling import read_sampling
 from skdag.effects._variables import Predictor, read_outcome
 
 _COLUMNS = (

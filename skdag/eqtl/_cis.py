@@ -11,14 +11,17 @@ from scipy.special import ndtri
 from scipy.stats import false_discovery_control
 from sklearn.utils import check_random_state, check_scalar
 
-from skdag._columns import align_rows, read_numbers, removed_covariates
+from skdag._columns import read_numbers
 from skdag._input import read_frame
+from skdag._input.arguments import align_rows, read_columns
 from skdag._input.instruments import convert_to_dosages
 from skdag._input.limits import MIN_ROWS
 from skdag._input.missing_codes import warn_of_codes
+from skdag._input.residuals import orthonormal_basis, read_removal, removed_degrees
 from skdag._input.table import read_cells
 from skdag.eqtl._best_of_many import Linkage, single_p_value
 from skdag.eqtl._positions import match_chromosomes, read_positions
+from skdag.preprocessing._covariates import CovariateBasis, project
 
 _BATCH = 2048  # columns read at a time
 
@@ -38,8 +41,8 @@ class Hit(NamedTuple):
 class _DosageReader:
     """Read genotypes a few columns at a time, and gather their codes for a missing call."""
 
-    def __init__(self, genotypes: pd.DataFrame) -> None:
-        self._genotypes = genotypes
+    def __init__(self, genotypes: pd.DataFrame, basis: np.ndarray) -> None:
+        self._genotypes, self._basis = genotypes, basis
         self.coded: dict[float | str, list[Hashable]] = defaultdict(list)
         # A rare SNP alone does not show whether its -1 is a code, so SNPs from all over are asked.
         self._known: list[float] = []
@@ -47,11 +50,11 @@ class _DosageReader:
         self._known = [code for code in coded if not isinstance(code, str)]
 
     def read(self, columns: pd.Index) -> np.ndarray:
-        """Return the dosages of some SNPs, centred and of unit length."""
+        """Return the dosages of some SNPs, adjusted for the basis and of unit length."""
         dosages = np.empty((len(columns), len(self._genotypes)), dtype=np.float32)
         for start in range(0, len(columns), _BATCH):
             numbers, coded = self._read_batch(columns[start : start + _BATCH])
-            dosages[start : start + _BATCH] = _to_unit_length(numbers)
+            dosages[start : start + _BATCH] = _adjust(_to_unit_length(numbers), self._basis)
             for code, names in coded.items():
                 self.coded[code] += names
         return dosages
@@ -71,6 +74,7 @@ def cis_instruments(
     *,
     window: float = 1_000_000,
     fdr: float = 0.05,
+    covariates: Any = None,
     n_covariates: int | None = None,
     random_state: int | np.random.RandomState | None = 0,
 ) -> pd.DataFrame:
@@ -96,6 +100,8 @@ def cis_instruments(
         The greatest distance from a gene's position, or from either of its ends.
     fdr : float, default=0.05
         The expected share of kept genes that have no true eQTL. 1 keeps every tested gene.
+    covariates : DataFrame or array-like of shape (n_rows, n_covariates), default=None
+        Numeric or categorical columns to adjust the normal scores and the dosages for.
     n_covariates : int, default=None
         The degrees of freedom regressed out of the tables beforehand. None takes those that a
         :class:`~skdag.preprocessing.Residualizer` has recorded in either DataFrame, or else 0.
@@ -126,8 +132,8 @@ def cis_instruments(
     check_scalar(window, "window", Real, min_val=0)
     check_scalar(fdr, "fdr", Real, min_val=0, max_val=1)
     if n_covariates is None:
-        n_covariates = max(removed_covariates(expression), removed_covariates(genotypes))
-    expression = read_frame(expression)
+        n_covariates = max(removed_degrees(expression), removed_degrees(genotypes))
+    given, expression = expression, read_frame(expression)
     genotypes = align_rows(read_frame(genotypes), expression, "genotypes")
     check_scalar(
         n_covariates, "n_covariates", Integral, min_val=0, max_val=len(expression) - MIN_ROWS
@@ -136,10 +142,16 @@ def cis_instruments(
     snps = read_positions(snp_positions, genotypes.columns, "snp_positions")
     genes, snps = match_chromosomes(genes, snps)
     rng = check_random_state(random_state)
-    scores = _normal_scores(read_numbers(expression.iloc[:, genes.index]), rng)
+    numbers = read_numbers(expression.iloc[:, genes.index])
+    removal = read_removal(given, expression.index, expression.columns[genes.index], numbers)
+    numbers[removal.restored_columns] = removal.restored
+    known = CovariateBasis.of(read_columns(covariates, expression, "covariates"))
+    basis = orthonormal_basis(np.hstack([removal.basis, known]))
+    n_covariates += basis.shape[1] - orthonormal_basis(removal.basis).shape[1]
+    scores = _adjust(_normal_scores(numbers, rng), basis)
 
     hits: list[Hit] = []
-    reader = _DosageReader(genotypes)
+    reader = _DosageReader(genotypes, basis)
     for chromosome, own_snps in snps.sort_values("start", kind="stable").groupby("chromosome"):
         is_own = (genes["chromosome"] == chromosome).to_numpy()
         if is_own.any():
@@ -168,6 +180,15 @@ def _normal_scores(numbers: np.ndarray, rng: np.random.RandomState) -> np.ndarra
         order = np.argsort(numbers[genes, shuffled], axis=1)[:, :count]
         scores[genes, shuffled[order]] = quantiles / np.linalg.norm(quantiles)
     return scores
+
+
+def _adjust(columns: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Regress the basis out of centred rows of unit length. What it explains in full is zero."""
+    if basis.shape[1] == 1:
+        return columns
+    left = columns - project(columns, basis) @ basis.T
+    lengths = np.sqrt(np.nansum(left**2, axis=1, keepdims=True))
+    return (left / np.where(lengths > 1e-4, lengths, np.inf)).astype(columns.dtype)
 
 
 def _scan(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skdag._columns import read_covariates
+from skdag._input.residuals import whitener
 from skdag._input.table import read_like
 
 _TOLERANCE = 1e-10  # the least share of a direction's variance that counts as seen
@@ -27,9 +28,12 @@ class CovariateBasis:
         self._scales = np.nanstd(numeric, axis=1, keepdims=True)
         terms = self._expand(table.numbers)
         self._means = terms.mean(axis=0)
-        _, spreads, directions = np.linalg.svd(terms - self._means, full_matrices=False)
-        is_seen = spreads**2 > _TOLERANCE * len(terms)
-        self._whitener = directions[is_seen].T / spreads[is_seen] * np.sqrt(len(terms))
+        self._whitener = whitener(terms - self._means)
+
+    @classmethod
+    def of(cls, covariates: pd.DataFrame) -> np.ndarray:
+        """Return the basis of some covariates in their own rows."""
+        return cls(covariates, "auto").evaluate(covariates)
 
     def evaluate(self, covariates: pd.DataFrame) -> np.ndarray:
         """Return the basis, of shape (n_rows, 1 + degrees of freedom)."""

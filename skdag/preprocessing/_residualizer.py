@@ -11,13 +11,14 @@ from sklearn.decomposition import PCA
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skdag._columns import N_COVARIATES, name_list, removed_covariates
 from skdag._input import read_frame, track_columns
+from skdag._input.arguments import name_list
 from skdag._input.kinds import find_categorical
 from skdag._input.layout import check_columns, check_header
 from skdag._input.limits import check_rows
 from skdag._input.missing_codes import MissingCodes, warn_of_codes
 from skdag._input.names import listing
+from skdag._input.residuals import Adjustment, with_adjustment
 from skdag._input.table import read_cells, read_like
 from skdag.preprocessing._covariates import CovariateBasis, project
 
@@ -52,8 +53,8 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     columns_ : ndarray
         The names of the adjusted columns.
     n_covariates_ : int
-        The degrees of freedom that the covariates take. A resulting DataFrame records them in
-        its ``attrs``, where :func:`~skdag.eqtl.cis_instruments` finds them.
+        The degrees of freedom that the covariates take. The result records what was removed in
+        its ``attrs``, where the estimators and :func:`~skdag.eqtl.cis_instruments` find it.
     explained_variance_ratio_ : ndarray of shape (n_components,)
         The share of variance that each component removes.
     n_features_in_ : int
@@ -150,16 +151,23 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         numbers = read_like(adjusted, labels={})
         self._codes.clear_new(numbers, adjusted.columns.tolist())
         residuals = self._subtract_covariates(numbers, basis)
+        coefficients = self._coefficients
         if len(self.explained_variance_ratio_):
             scores = self._components @ self._standardize(residuals[self._is_measured])
-            residuals[self._is_measured] -= self._scales * (self._components.T @ scores)
+            loadings = np.zeros((len(residuals), len(scores)))
+            loadings[self._is_measured] = self._scales * self._components.T
+            residuals -= loadings @ scores
+            basis, coefficients = np.hstack([basis, scores.T]), np.hstack([coefficients, loadings])
         parts = [
             pd.DataFrame(residuals.T, frame.index, adjusted.columns, copy=False),
             frame.iloc[:, ~(self._is_adjusted | self._is_covariate)],
         ]
         result = pd.concat(parts, axis=1)[frame.columns[~self._is_covariate]]
-        result.attrs[N_COVARIATES] = removed_covariates(X) + self.n_covariates_
-        return result if hasattr(X, "columns") else result.to_numpy(copy=True)
+        names = adjusted.columns
+        if not hasattr(X, "columns"):
+            names, result = result.columns.get_indexer(names), result.to_numpy(copy=True)
+        adjustment = Adjustment(frame.index, pd.Index(names), basis, coefficients, residuals > 0)
+        return with_adjustment(result, adjustment, source=X)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of all columns but the covariates.

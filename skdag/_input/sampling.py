@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from skdag._columns import columns_of, read_column
+from skdag._input.arguments import columns_of, read_column
+from skdag._input.repeats import merge_repeats
 from skdag._input.table import read_like
 from skdag._input.text import MAX_CODES
 
 _MAX_REPEATED_ROWS = 200_000  # past this, the rows of a frequency table keep a weight
+_MIN_SINGLETONS = 0.05  # a survey's weights may happen to include a 1, but not this often
 
 
 class Sampling(NamedTuple):
@@ -36,25 +38,28 @@ def read_sampling(
 ) -> tuple[np.ndarray | slice, Sampling]:
     """Return the rows of ``frame`` to analyse, and how those were sampled.
 
-    A row of weight zero is left out, and one of a frequency table is repeated. ``variables`` holds
-    the columns that the analysis uses.
+    A row of weight zero is left out, and one of a frequency table is repeated. Rows that repeat
+    beyond chance become one row with a weight. ``variables`` holds the columns that the analysis
+    uses.
     """
     codes = None if groups is None else _read_groups(read_column(groups, frame, "groups"))
-    if sample_weight is None:
-        return slice(None), Sampling(None, codes)
-    column = read_column(sample_weight, frame, "sample_weight")
-    weights = _read_weights(column)
-    rows = np.flatnonzero(weights)
-    are_counts = not (weights % 1).any() and _are_counts(
-        weights, variables, frame.drop(columns=list(columns_of(frame, column)))
-    )
-    if are_counts:
-        repeats = np.ceil(weights * min(_MAX_REPEATED_ROWS / weights.sum(), 1)).astype(int)
-        rows, weights = np.repeat(rows, repeats[rows]), weights / np.maximum(repeats, 1)
-    else:
-        weights = weights / weights.max()
-    is_even = (weights[rows] == 1).all()
-    return rows, Sampling(None if is_even else weights, codes, are_counts).take(rows)
+    rows, weights = np.arange(len(frame)), np.ones(len(frame))
+    if sample_weight is not None:
+        column = read_column(sample_weight, frame, "sample_weight")
+        weights = _read_weights(column)
+        rows = np.flatnonzero(weights)
+        others = frame.drop(columns=list(columns_of(frame, column)))
+        if not (weights % 1).any() and _are_counts(weights, variables, others):
+            repeats = np.ceil(weights * min(_MAX_REPEATED_ROWS / weights.sum(), 1)).astype(int)
+            rows, weights = np.repeat(rows, repeats[rows]), weights / np.maximum(repeats, 1)
+            is_even = (weights[rows] == 1).all()
+            return rows, Sampling(None if is_even else weights, codes, True).take(rows)
+    if codes is None:  # or the groups already say what a repeat is worth
+        # Columns that the analysis does not use still tell two individuals apart.
+        rows, weights = merge_repeats([*variables, frame], rows, weights)
+    is_even = (weights[rows] == weights[rows[:1]]).all()
+    kept = slice(None) if len(rows) == len(frame) else rows
+    return kept, Sampling(None if is_even else weights / weights.max(), codes).take(rows)
 
 
 def sampling_columns(frame: pd.DataFrame, sample_weight: Any, groups: Any) -> set[Hashable]:
@@ -96,12 +101,12 @@ def _are_counts(
 ) -> bool:
     """Tell the counts of a frequency table from survey weights that are whole numbers.
 
-    Counts belong to rows of categories. Either some row was seen just once, or the rows fill so
-    much of their table that a sample of individuals would have repeated one, and none repeats.
+    Counts belong to rows of categories. Either several rows were seen just once, or the rows fill
+    so much of their table that a sample of individuals would have repeated one, and none repeats.
     """
     if any(codes is None for codes in _level_codes(variables)):
         return False
-    if (weights == 1).any():
+    if (weights == 1).mean() >= _MIN_SINGLETONS:
         return True
     # The table may also be split by columns that this analysis does not use.
     columns = [codes for codes in _level_codes([*variables, frame]) if codes is not None]
