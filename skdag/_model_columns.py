@@ -21,6 +21,12 @@ def read_nodes(model: Any, frame: pd.DataFrame) -> tuple[Table, np.ndarray]:
     return table, kinds.find_categorical(table, declared)
 
 
+def categorical_covariates(model: Any) -> list[Hashable]:
+    """Return the covariates that a model read as levels, even if they are numbers."""
+    found = model._encoder.covariates if hasattr(model, "_encoder") else {}
+    return [name for name, kind in found.items() if kind == "categorical"]
+
+
 def redundant_nodes(
     model: Any, table: Table, is_categorical: np.ndarray
 ) -> dict[Hashable, list[Hashable]]:

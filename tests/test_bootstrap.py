@@ -6,6 +6,7 @@ from sklearn.model_selection import GroupKFold, cross_validate
 
 from skdag import BootstrapDAG, Knowledge, MixedDAG, SurrogateInterventionDAG
 from skdag._estimators.resampling import Resampler
+from skdag.data import Sample
 from skdag.datasets import make_eqtl_dag
 from skdag.metrics import skeleton_scores
 
@@ -41,7 +42,7 @@ def test_noise_stays_empty_unless_rows_repeat():
 def test_groups_keep_repeated_measures_from_inventing_edges():
     values, subjects = repeated_measures(likeness=3)
     model = BootstrapDAG(n_resamples=5)
-    assert len(model.fit(values).edges_) > 3
+    assert len(model.fit(np.random.default_rng(0).permutation(values)).edges_) > 3
     assert np.argwhere(model.fit(values, groups=subjects).pdag_).tolist() == [[0, 1], [1, 0]]
 
 
@@ -52,13 +53,14 @@ def test_groups_of_unlike_rows_are_kept_whole():
     assert (model.edges_["probability"] > 0.8).tolist() == [True, True]
 
 
-def test_a_resample_draws_groups_and_then_rows():
-    groups = np.random.default_rng(0).permutation(np.repeat(np.arange(10), 5))
-    rows = Resampler(groups, n_drawn=6, rows_per_group=2, replace=False).draw(
-        np.random.default_rng(0)
-    )
-    assert len(set(rows)) == 12
-    assert pd.Series(groups[rows]).value_counts().tolist() == [2] * 6
+def test_a_resample_draws_whole_groups_or_a_stretch_of_a_series():
+    rng = np.random.default_rng(0)
+    groups = rng.permutation(np.repeat(np.arange(10), 5))
+    rows = Resampler(Sample(50, groups=groups), 0.6, replace=False).draw(rng)
+    assert len(set(rows)) == 30
+    assert pd.Series(groups[rows]).value_counts().tolist() == [5] * 6
+    rows = Resampler(Sample(50, autocorrelation=0.9), 0.6, replace=False).draw(rng)
+    assert np.diff(rows).tolist() == [1] * 29
 
 
 def test_groups_are_routed():
@@ -91,9 +93,9 @@ def test_a_resample_may_lose_a_level_or_a_whole_column():
         ({"max_samples": 200}, None, "max_samples"),
         ({"max_samples": 0.001}, None, "Raise max_samples"),
         ({"estimator__alpha": 2}, None, "alpha"),
-        ({}, [1, 2], "one label for each"),
+        ({}, [1, 2], "2 rows where 600"),
         ({}, [None] + ["a"] * 599, "missing in row 0"),
-        ({}, ["a"] * 600, "of 1 groups"),
+        ({}, ["a"] * 600, "a single group"),
     ],
 )
 def test_bad_settings_are_refused(params, groups, message):

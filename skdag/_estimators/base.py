@@ -16,7 +16,9 @@ from skdag._estimators.parameters import (
     draw_seed,
 )
 from skdag._estimators.progress import reporting_workers
+from skdag._estimators.rows import describe_sample, read_rows
 from skdag._input import TableEncoder, read_frame, track_columns
+from skdag._input.arguments import named_columns
 from skdag._input.layout import check_columns, check_layout
 from skdag._input.names import listing, warn
 from skdag._knowledge import Knowledge, Rules
@@ -46,6 +48,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         alpha: float = 0.05,
         categorical_features: Any = "auto",
         kinds: Any = None,
+        covariates: Any = None,
         knowledge: Knowledge | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = None,
@@ -57,6 +60,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         self.alpha = alpha
         self.categorical_features = categorical_features
         self.kinds = kinds
+        self.covariates = covariates
         self.knowledge = knowledge
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -64,15 +68,19 @@ class BaseDAG(ComponentsMixin, FittedDAG):
 
     @atomic
     @with_callbacks
-    def fit(self, X: Any, y: None = None) -> Self:
+    def fit(self, X: Any, y: None = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn the graph, its probabilities and a model for each node.
 
         Parameters
         ----------
         X : DataFrame or array-like of shape (n_rows, n_features)
-            One column for each node and instrument. Cells may be missing.
+            One column for each node, instrument and covariate. Cells may be missing.
         y : None
             Ignored. An outcome is a column of ``X`` like any other.
+        sample_weight : array-like of shape (n_rows,) or column name, default=None
+            Survey weights of any scale, or the counts of a frequency table of categories.
+        groups : array-like of shape (n_rows,) or column name, default=None
+            The subject or cluster of each row, for repeated measures.
 
         Returns
         -------
@@ -82,7 +90,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         check_execution(self.n_jobs, self.verbose)
         seed = draw_seed(self.random_state)
         learner = self._learner(seed)
-        encoder, table = self._encode(X)
+        encoder, table = self._encode(X, sample_weight, groups)
         track_columns(self, X, reset=True)
         UnseenPairs(table).report()
         with reporting_workers(self, X) as workers:
@@ -100,20 +108,26 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         )
         return Learner(selector, ci_test, search, float(self.alpha))
 
-    def _encode(self, X: Any) -> tuple[TableEncoder, EncodedTable]:
+    def _encode(
+        self, X: Any, sample_weight: Any = None, groups: Any = None
+    ) -> tuple[TableEncoder, EncodedTable]:
         frame = read_frame(X)
         check_layout(frame)
         rules = Rules(self._component("knowledge"), frame.columns.tolist())
         check_columns(rules.names, frame, "knowledge")
         causes = [*rules.roots, *(source for source, _ in rules.required)]
+        covariates = named_columns(self.covariates, frame, "covariates")
+        rows = read_rows(frame, sample_weight, groups)
         encoder = TableEncoder(
             self.categorical_features,
             self._declared_instruments(),
             rules.names,
             causes,
             declared_kinds=self.kinds,
+            covariates=covariates,
+            ignored=rows.columns,
         )
-        values = encoder.fit_transform(frame)
+        values = encoder.fit_transform(frame.iloc[rows.kept], source=X)
         rules = rules.for_variables(encoder.variable_of)
         _check_against_roles(rules, encoder)
         return encoder, EncodedTable(
@@ -123,14 +137,22 @@ class BaseDAG(ComponentsMixin, FittedDAG):
             encoder.instruments,
             rules,
             families=encoder.families,
+            sample=describe_sample(rows.sampling, encoder, values),
+            n_covariates=encoder.n_covariates,
         )
 
 
 def _check_against_roles(rules: Rules, encoder: TableEncoder) -> None:
-    """Refuse rules that treat an instrument as a node, and report arrows that cannot be drawn."""
-    nodes, modelled = set(encoder.nodes), set(encoder.variables)
+    """Refuse rules that go against a column's role, and report arrows that cannot be drawn."""
+    denied = [*rules.sinks, *(b for _, b in rules.required), *(a for a, _ in rules.forbidden)]
+    if covariates := [name for name in encoder.covariates if name in denied]:
+        raise ValueError(
+            f"knowledge gives the covariates {listing(covariates)} a cause, or denies them an "
+            "effect. A covariate is a parent of every node: make it a node instead."
+        )
+    snps, modelled = {snp for _, snp, _ in encoder.instrument_pairs}, set(encoder.variables)
     ends = [end for arrow in rules.required + rules.forbidden for end in arrow]
-    instruments = [name for name in dict.fromkeys(rules.sinks + ends) if name not in nodes]
+    instruments = [name for name in dict.fromkeys(rules.sinks + ends) if name in snps]
     if instruments:
         raise ValueError(
             f"knowledge names the instruments {listing(instruments)} among its sinks or arrows. "

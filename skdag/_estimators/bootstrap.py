@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.callback import with_callbacks
 from sklearn.utils import check_scalar
 
@@ -23,13 +22,11 @@ from skdag._estimators.parameters import (
 )
 from skdag._estimators.pooling import pool, renumber
 from skdag._estimators.progress import reporting_workers
-from skdag._estimators.resampling import Resampler, number_groups, rows_per_group
+from skdag._estimators.resampling import Resampler
 from skdag._input import track_columns
-from skdag._input.limits import MIN_ROWS
 from skdag._missing import UnseenPairs, complete
 from skdag._parallel import Workers
 from skdag._table import EncodedTable
-from skdag.data import Dataset
 from skdag.search import Structure
 
 
@@ -49,7 +46,8 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
     n_resamples : int, default=50
         The number of resamples.
     max_samples : float, default=0.632
-        The share of the rows, or of the groups, that each resample draws.
+        The share of the rows, or of the groups, that each resample draws. Of a series, it draws
+        one stretch.
     replace : bool, default=False
         Whether to draw with replacement. A repeated row passes for new evidence, so the
         classical bootstrap (``max_samples=1.0, replace=True``) finds edges in noise.
@@ -93,7 +91,7 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
 
     @atomic
     @with_callbacks
-    def fit(self, X: Any, y: None = None, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: Any, y: None = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search each resample, and pool the results.
 
         Parameters
@@ -102,9 +100,10 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
             The table, as ``estimator`` takes it.
         y : None
             Ignored.
-        groups : array-like of shape (n_rows,), default=None
-            The subject of each row, for repeated measures. A resample then draws subjects. The
-            more alike a subject's rows are, the fewer of them it keeps, down to one.
+        sample_weight : array-like of shape (n_rows,) or column name, default=None
+            Survey weights of any scale, or the counts of a frequency table of categories.
+        groups : array-like of shape (n_rows,) or column name, default=None
+            The subject of each row, for repeated measures. A resample then draws whole subjects.
 
         Returns
         -------
@@ -117,32 +116,19 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
         check_execution(self.n_jobs, self.verbose)
         seed, estimator = draw_seed(self.random_state), self._component("estimator")
         learner = estimator._learner(seed)._replace(n_searches=self.n_resamples)
-        encoder, table = estimator._encode(X)
+        encoder, table = estimator._encode(X, sample_weight, groups)
         track_columns(self, X, reset=True)
-        numbers = number_groups(groups, len(table.values))
         seeds = np.random.default_rng(seed).integers(2**30, size=self.n_resamples).tolist()
         unseen = UnseenPairs(table)
         unseen.report()
 
         with reporting_workers(self, X) as workers:
             (data,) = complete(table, unseen.constraints, seed, workers, at_most=1)
-            shared = table, learner, self._resampler(data, numbers)
+            shared = table, learner, Resampler(data.sample, self.max_samples, self.replace)
             structures = workers.map("Resampling", _search_resample, seeds, *shared)
             self._conclude(encoder, table, data, pool(structures, table.constraints), seed)
         learner.report_limits(self._structure, self.nodes_)
         return self
-
-    def _resampler(self, data: Dataset, groups: np.ndarray) -> Resampler:
-        n_groups, n_kept = int(groups.max()) + 1, rows_per_group(data, groups)
-        n_drawn = round(self.max_samples * n_groups)
-        n_rows = round(n_drawn * np.minimum(np.bincount(groups), n_kept).mean())
-        if n_drawn < 2 or n_rows < MIN_ROWS:
-            raise ValueError(
-                f"A resample would hold {n_rows} independent rows from {n_drawn} of {n_groups} "
-                f"groups or rows, and needs {MIN_ROWS} from at least 2. Raise max_samples. If "
-                "the groups are a few batches or sites, make them a column of X instead."
-            )
-        return Resampler(groups, n_drawn, n_kept, self.replace)
 
 
 def _search_resample(

@@ -60,7 +60,7 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         self._structure = renumber(structure, encoder.positions, len(encoder.nodes))
         self._unsettled = encoder.positions[unsettled]
         self.nodes_ = np.fromiter(encoder.nodes, dtype=object)
-        self.covariates_: list[Hashable] = []
+        self.covariates_ = list(encoder.covariates)
         self.kinds_ = np.array(encoder.kinds, dtype=object)
         self.edges_ = edge_table(edges, encoder)
         self.instruments_ = instrument_table(diagnosis, encoder)

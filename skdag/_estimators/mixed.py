@@ -7,7 +7,7 @@ class MixedDAG(BaseDAG):
     """Learn a causal graph from a table of continuous and categorical columns.
 
     Each column is a node. The result is causal if no unmeasured variable affects two columns,
-    the rows are independent, and effects do not cancel exactly.
+    and effects do not cancel exactly.
 
     Parameters
     ----------
@@ -26,6 +26,8 @@ class MixedDAG(BaseDAG):
     kinds : mapping of column to str, default=None
         "continuous", "categorical", "ordinal" or "count". It overrides ``categorical_features``,
         and other columns are still guessed.
+    covariates : column names, default=None
+        Columns such as batch and age that every node is adjusted for, and that are not nodes.
     knowledge : Knowledge, default=None
         Arrows that are ruled out or in beforehand.
     random_state : int, Generator, RandomState or None, default=0
@@ -41,6 +43,8 @@ class MixedDAG(BaseDAG):
         The names of the nodes, in the order of ``X``. The square arrays follow this order.
     kinds_ : ndarray of shape (n_nodes,)
         "continuous" or "categorical".
+    covariates_ : list
+        The names of the covariates.
     edges_ : DataFrame
         One row for each arrow of ``adjacency_``, surest first: ``source``, ``target``, the
         ``probability`` of an edge either way, the ``direction_probability`` given an edge,

@@ -37,6 +37,8 @@ class SurrogateInterventionDAG(BaseDAG):
     kinds : mapping of column to str, default=None
         "continuous", "categorical", "ordinal" or "count". It overrides ``categorical_features``,
         and other columns are still guessed.
+    covariates : column names, default=None
+        Columns such as batch and age that every node is adjusted for, and that are not nodes.
     knowledge : Knowledge, default=None
         Arrows that are ruled out or in beforehand.
     random_state : int, Generator, RandomState or None, default=0
@@ -55,8 +57,8 @@ class SurrogateInterventionDAG(BaseDAG):
         instrument of another gene, which it is ``linked_to`` from 0.1 on; and whether it is
         ``valid``, which takes an F of 10 and neither fault. Only valid ones settle directions.
     nodes_ : ndarray of shape (n_nodes,)
-        The columns of ``X`` that are not instruments. The other attributes are those of
-        :class:`MixedDAG`.
+        The columns of ``X`` that are neither instruments nor covariates. The other attributes are
+        those of :class:`MixedDAG`.
 
     See Also
     --------
@@ -87,6 +89,7 @@ class SurrogateInterventionDAG(BaseDAG):
         alpha: float = 0.05,
         categorical_features: Any = "auto",
         kinds: Any = None,
+        covariates: Any = None,
         knowledge: Knowledge | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = None,
@@ -99,6 +102,7 @@ class SurrogateInterventionDAG(BaseDAG):
             alpha=alpha,
             categorical_features=categorical_features,
             kinds=kinds,
+            covariates=covariates,
             knowledge=knowledge,
             random_state=random_state,
             n_jobs=n_jobs,

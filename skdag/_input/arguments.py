@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.api.types import is_hashable, is_list_like
 
 from skdag._input.frames import read_frame, read_series
+from skdag._input.layout import check_columns
 from skdag._input.names import check_names, listing, warn
 
 
@@ -21,6 +22,18 @@ def name_list(names: Any) -> list[Hashable]:
 def column_names(names: Any, frame: pd.DataFrame) -> list[Hashable]:
     """Like :func:`name_list`, where a tuple may itself be the name of a column."""
     return [names] if _is_tuple_name(names, frame) else name_list(names)
+
+
+def named_columns(names: Any, frame: pd.DataFrame, source: str) -> list[Hashable]:
+    """Like :func:`column_names`, for a parameter that takes no values and no unknown names."""
+    is_table = isinstance(names, pd.DataFrame | pd.Series | np.ndarray)
+    if is_table and len(names) == len(frame):
+        raise TypeError(
+            f"{source} takes names of columns, so that their values follow the rows through "
+            "splits. Join these values to X, and pass their names."
+        )
+    check_columns(found := column_names(names, frame), frame, source)
+    return found
 
 
 def _is_tuple_name(name: Any, frame: pd.DataFrame) -> bool:

@@ -17,7 +17,8 @@ class Coding:
     Attributes
     ----------
     columns : ndarray
-        The table's column for each variable: nodes, then instruments, each ordered by content.
+        The table's column for each variable: nodes, instruments, then covariates, each ordered
+        by content.
     levels : dict of int to ndarray
         For each categorical variable, the table's number for each code.
     wild_cells : dict of int to ndarray
@@ -30,6 +31,7 @@ class Coding:
         columns: np.ndarray,
         is_categorical: np.ndarray,
         is_instrument: np.ndarray,
+        is_covariate: np.ndarray,
     ) -> np.ndarray:
         """Learn the coding of some columns, and return their values with outlying rows tamed."""
         continuous = columns[~is_categorical[columns]]
@@ -42,7 +44,7 @@ class Coding:
 
         keys, level_orders = ordering.sort_keys(values, codes)
         stacked = np.concatenate([continuous, categorical])
-        order = np.lexsort((keys, is_instrument[stacked]))
+        order = np.lexsort((keys, is_instrument[stacked], is_covariate[stacked]))
         self.columns = stacked[order]
         self._continuous, variables = np.split(np.argsort(order), [len(continuous)])
         self.levels = {

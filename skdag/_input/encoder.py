@@ -8,12 +8,14 @@ import pandas as pd
 
 from skdag._families import Family
 from skdag._input import kinds, limits
+from skdag._input import covariates, kinds, limits
 from skdag._input.coding import Coding
 from skdag._input.frames import read_frame
 from skdag._input.instruments import convert_to_dosages, read_instruments
 from skdag._input.missing_codes import warn_of_codes
 from skdag._input.names import check_names, listing, warn
 from skdag._input.one_hot import merge_blocks
+from skdag._input.residuals import read_removal
 from skdag._input.selection import Selection
 from skdag._input.table import Labels, Table, nearest, read_cells, read_like
 
@@ -33,13 +35,26 @@ class TableEncoder:
         Columns that are neither computed from others nor mere levels of one variable.
     declared_kinds : mapping of column to str, or None
         The estimators' ``kinds``.
+    covariates : iterable
+        Columns that every node is adjusted for.
+    ignored : iterable
+        Columns that are neither nodes nor anything else, such as the weights.
 
     Attributes
     ----------
     nodes, kinds : list
-        Every column but the instruments, in the order of X, and the kind it was given.
+        Every column without another role, in the order of X, and the kind it was given.
+    covariates : dict of column to str
+        The kind of each covariate, in the order of X.
     variables : list
-        The modelled nodes, then the instruments, each group ordered by its contents.
+        The modelled nodes, the instruments, then ``n_covariates`` covariates, each group ordered
+        by its contents.
+    rows : ndarray or slice
+        The rows that were encoded: those that have their covariates.
+    removal : Removal
+        What a ``Residualizer`` took out of them.
+    sorted_totals : ndarray of shape (n, n_rows)
+        Computed columns that the rows are sorted by, and that are no variables.
     n_levels : ndarray of shape (n_variables,)
         0 for a continuous variable.
     families : dict of int to Family
@@ -69,15 +84,19 @@ class TableEncoder:
         named: Iterable[Hashable] = (),
         causes: Iterable[Hashable] = (),
         declared_kinds: Any = None,
+        covariates: Iterable[Hashable] = (),
+        ignored: Iterable[Hashable] = (),
     ) -> None:
         self._categorical_features, self._declared_kinds = categorical_features, declared_kinds
         self._given_instruments = instruments
         self._named, self._causes = set(named), set(causes)
+        self._covariates, self._ignored = set(covariates), set(ignored)
 
-    def fit_transform(self, X: Any) -> np.ndarray:
+    def fit_transform(self, X: Any, source: Any = None) -> np.ndarray:
         """Learn the encoding, and return values of shape (n_rows, n_variables), NaN if missing.
 
-        They are those of :meth:`transform`, except that outlying rows are pulled in.
+        They are those of :meth:`transform`, except that outlying rows are pulled in, and that some
+        residuals are warped before they are adjusted. ``source`` is what X was read from.
         """
         frame = read_frame(X)
         limits.check_rows(len(frame))
@@ -89,18 +108,29 @@ class TableEncoder:
         pairs = [(position[gene], position[snp]) for gene in given for snp in given[gene]]
         snps = {snp for _, snp in pairs}
         is_instrument = np.isin(np.arange(len(names)), list(snps))
+        covariates.check_roles(self._covariates, {names[c] for pair in pairs for c in pair})
+        is_covariate = np.array([name in self._covariates for name in names])
+        is_ignored = np.array([name in self._ignored for name in names]) & ~is_covariate
+        is_ignored[[column for pair in pairs for column in pair]] = False
+        self._is_node = is_node = ~(is_instrument | is_covariate | is_ignored)
 
         declared = kinds.declared_columns(self._categorical_features, names)
         given_kinds = kinds.declared_kinds(self._declared_kinds, names)
         has_levels = kinds.have_levels(given_kinds)
-        table = read_cells(frame, declared, has_levels)
+        table = read_cells(_as_codes(frame, is_ignored), declared, has_levels)
         convert_to_dosages(table, snps)
         with_levels = {c for c in {*(declared or ()), *has_levels} if has_levels.get(c, True)}
         table.clear_codes(genotypes=snps, categorical=with_levels)
         warn_of_codes(table.coded)
         self._codes = table.codes
+        self.rows = covariates.complete_rows(table.numbers[is_covariate], self._names[is_covariate])
+        table.numbers, index = table.numbers[:, self.rows], frame.index[self.rows]
+        self.removal = read_removal(source, index, self._names, table.numbers)
+        if declared is None:  # the few values of a residual are no levels, but show its batch
+            residuals = np.flatnonzero(self.removal.is_residual).tolist()
+            has_levels = dict.fromkeys(residuals, False) | has_levels
         is_categorical = kinds.find_categorical(table, declared, has_levels) & ~is_instrument
-        self.nodes = [names[column] for column in np.flatnonzero(~is_instrument)]
+        self.nodes = [names[column] for column in np.flatnonzero(is_node)]
         self._labels, self._is_instrument = table.labels, is_instrument
         self._dtypes = {
             c: table.dtypes[c] for c in {*np.flatnonzero(is_categorical), *table.labels}
@@ -110,30 +140,48 @@ class TableEncoder:
             {position[name] for name in own if name in position}
             for own in (self._named, self._causes)
         )
-        self._selection = Selection(table, is_categorical, is_instrument, pairs, named, causes)
+        roles = is_instrument, is_covariate, is_ignored
+        self._selection = Selection(table, is_categorical, *roles, pairs, named, causes)
         columns, blocks = self._selection.columns, self._selection.blocks
         is_categorical[[block.head for block in blocks]] = True
-        self.kinds = np.where(is_categorical, "categorical", "continuous")[~is_instrument].tolist()
-        nodes = columns[~is_instrument[columns]]
-        kinds.warn_of_case_slips(table, nodes)
+        every_kind = np.where(is_categorical, "categorical", "continuous")
+        self.kinds = every_kind[is_node].tolist()
+        self.covariates = {names[c]: str(every_kind[c]) for c in np.flatnonzero(is_covariate)}
+        self.n_covariates = int(is_covariate[columns].sum())
+        typed = columns[~is_instrument[columns]]
+        kinds.warn_of_case_slips(table, typed)
         if declared is None:
-            guessed = np.setdiff1d(nodes[~is_categorical[nodes]], list(given_kinds))
+            guessed = np.setdiff1d(typed[~is_categorical[typed]], list(given_kinds))
             kinds.warn_of_possible_codes(table, guessed)
+        totals = table.numbers[list(self._selection.combinations)]
+        steps = np.diff(totals)
+        self.sorted_totals = totals[(steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)]
 
         self._coding, table = Coding(), merge_blocks(table, blocks)
         self._level_counts = {
             block.head: np.sum(table.numbers[block.head] == np.c_[: len(block.columns) + 1], axis=1)
             for block in blocks
         }
-        values = self._coding.fit_encode(table, columns, is_categorical, is_instrument)
         self.families: dict[int, Family] = {}
+        values = self._coding.fit_encode(
+            table, columns, is_categorical, is_instrument, is_covariate
+        )
+        self._warp_first(values, is_node & ~is_categorical)
         self._describe_variables(names)
         self._describe_instruments(names, pairs)
-        self._warn_of_outliers(frame.index, names)
+        self._warn_of_outliers(index, names)
         return values.T
 
+    def _warp_first(self, values: np.ndarray, is_free: np.ndarray) -> None:
+        """Overwrite the residuals that a warp would sort by their covariates."""
+        places = pd.Index(self.removal.restored_columns).get_indexer(self._coding.columns)
+        variables = np.flatnonzero((places >= 0) & is_free[self._coding.columns])
+        if len(variables):
+            values[variables] = self.removal.warped_first()[places[variables]]
+        self.removal = self.removal._replace(restored=np.empty(0))
+
     def _describe_variables(self, names: list[Hashable]) -> None:
-        columns, is_node = self._coding.columns, ~self._is_instrument
+        columns, is_node = self._coding.columns, self._is_node
         self.variables = [names[column] for column in columns]
         self.sources = {
             names[column]: [names[source] for source in own]
@@ -209,7 +257,7 @@ class TableEncoder:
         """Read the nodes of any frame as they were read in fitting, but in their own units."""
         declared = {k for k, kind in enumerate(self.kinds) if kind == "categorical"}
         table = read_cells(frame[self.nodes], declared)
-        self._codes.take(np.flatnonzero(~self._is_instrument)).clear_new(table.numbers, self.nodes)
+        self._codes.take(np.flatnonzero(self._is_node)).clear_new(table.numbers, self.nodes)
         names = self._names.tolist()
         return merge_blocks(
             table, [b.renumbered(names, self.nodes) for b in self._selection.blocks]
@@ -280,6 +328,15 @@ class TableEncoder:
         plain = pd.DataFrame(numbers.T, copy=False).drop(columns=list(restored))
         frame = pd.concat([plain, pd.DataFrame(restored, index=plain.index)], axis=1)
         return frame.sort_index(axis=1).set_axis(self._names, axis=1)
+
+
+def _as_codes(frame: pd.DataFrame, is_ignored: np.ndarray) -> pd.DataFrame:
+    """Number the labels of ignored columns, so that no date or odd word among them is refused."""
+    frame = frame.copy(deep=False)
+    for column in np.flatnonzero(is_ignored).tolist():
+        if frame.dtypes.iloc[column].kind not in "biuf":
+            frame.isetitem(column, pd.factorize(frame.iloc[:, column])[0])
+    return frame
 
 
 def _restore(numbers: np.ndarray, labels: Labels | None, dtype: Any) -> pd.Series:

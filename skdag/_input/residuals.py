@@ -79,6 +79,17 @@ class Removal(NamedTuple):
     restored_columns: np.ndarray  # those that are better warped before they are adjusted
     restored: np.ndarray  # their numbers before the adjustment
 
+    def warped_first(self) -> np.ndarray:
+        """Return the restored columns warped, then adjusted and standardised.
+
+        One that is mostly a single value keeps its ties, which a search needs to see.
+        """
+        scores = Warp.fit(self.restored).forward(self.restored)[0]
+        is_tied = scores == np.nanmedian(scores, axis=1, keepdims=True)
+        is_spread = 2 * is_tied.sum(axis=1) <= np.count_nonzero(~np.isnan(scores), axis=1)
+        scores[is_spread] = _residuals(scores[is_spread], self.basis)
+        return Standardizer.fit(scores).forward(scores)
+
 
 def read_removal(
     table: Any, index: pd.Index, names: Sequence[Hashable], numbers: np.ndarray
@@ -155,9 +166,12 @@ def _fit(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
 
 def residual_spreads(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """Return the standard deviation that an orthonormal basis leaves of each column."""
+    return np.nanstd(_residuals(values, basis), axis=1)
+
+
+def _residuals(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
     centered = values - np.nanmean(values, axis=1, keepdims=True)
-    left = centered - np.nan_to_num(centered) @ basis @ basis.T / len(basis)
-    return np.nanstd(left, axis=1)
+    return centered - np.nan_to_num(centered) @ basis @ basis.T / len(basis)
 
 
 def whitener(terms: np.ndarray) -> np.ndarray:

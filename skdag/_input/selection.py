@@ -8,6 +8,7 @@ import numpy as np
 from skdag._input import kinds, limits
 from skdag._input.combinations import Combination, find_combinations
 from skdag._input.copies import find_copies, is_recoding
+from skdag._input.covariates import find_fixed
 from skdag._input.names import abridged, listing, warn
 from skdag._input.one_hot import Block, find_exclusive_sets, find_one_hot_blocks
 from skdag._input.table import Table, nearest
@@ -44,7 +45,9 @@ class Selection:
     Parameters
     ----------
     table : Table
-    is_categorical, is_instrument : ndarray of bool
+    is_categorical, is_instrument, is_covariate : ndarray of bool
+    is_ignored : ndarray of bool
+        The columns that hold weights or groups.
     pairs : sequence of (int, int)
         The columns of each gene and instrument.
     named : collection of int
@@ -55,7 +58,7 @@ class Selection:
     Attributes
     ----------
     columns : ndarray
-        The modelled nodes and the instruments in use, in the order of the table.
+        The modelled nodes, and the instruments and covariates in use, in the order of the table.
     stand_ins : list of int
         For each pair, the column that serves as its instrument, or -1 if none does.
     blocks : list of Block
@@ -69,16 +72,21 @@ class Selection:
         table: Table,
         is_categorical: np.ndarray,
         is_instrument: np.ndarray,
+        is_covariate: np.ndarray,
+        is_ignored: np.ndarray,
         pairs: Sequence[tuple[int, int]],
         named: Collection[int],
         causes: Collection[int],
     ) -> None:
         faults = kinds.find_uninformative(table, is_categorical)
+        faults |= find_fixed(table, is_categorical, is_covariate, faults)
+        faults = {column: why for column, why in faults.items() if not is_ignored[column]}
         every = np.arange(len(table.names))
         is_gene, is_named = np.isin(every, [gene for gene, _ in pairs]), np.isin(every, list(named))
         is_mostly_missing = 2 * table.n_observed < table.numbers.shape[1]
         ranked = np.lexsort((is_mostly_missing, ~is_named, ~is_gene, ~is_instrument))
-        ranked = ranked[~np.isin(ranked, list(faults))]
+        ranked = ranked[~np.isin(ranked, list(faults)) & ~is_ignored[ranked]]
+        covariates, ranked = ranked[is_covariate[ranked]], ranked[~is_covariate[ranked]]
         for column in ranked[is_categorical[ranked]]:
             limits.check_levels(
                 table.names[column], table.n_distinct[column], table.example(column)
@@ -102,7 +110,7 @@ class Selection:
             originals.get(snp, snp) if gene in kept and snp not in faults else -1
             for gene, snp in pairs
         ]
-        self.columns = np.array(sorted(kept.union(self.stand_ins) - {-1}))
+        self.columns = np.array(sorted(kept.union(self.stand_ins, covariates.tolist()) - {-1}))
         widths = np.where(is_categorical, table.n_distinct - 1, 1)
         limits.check_width(widths[self.columns].sum())
 

@@ -22,6 +22,7 @@ from skdag._input.residuals import orthonormal_basis
 _MIN_AUTOCORRELATION = 0.3  # two such series inflate the variance by a fifth
 _MIN_SHARE = 0.05  # of the columns; fewer are not worth the evidence that the others would lose
 _MAX_COLUMNS, _MAX_ROWS = 60, 50_000  # that choose the coefficient
+_MAX_SCREENED = 1000  # columns that tell whether to look further
 _MIN_RUN = 4  # rows with equal keys, for a further key to show among them
 
 
@@ -32,25 +33,29 @@ class SerialDependence(NamedTuple):
     autocorrelation: float = 0.0
     inflation: float = 1.0
 
+    @classmethod
+    def none(cls) -> "SerialDependence":
+        return cls(np.empty(0, dtype=np.intp))
+
 
 def find_serial_dependence(
     values: np.ndarray, n_levels: np.ndarray, groups: np.ndarray | None, given: np.ndarray
 ) -> SerialDependence:
     """Examine encoded columns within their groups. ``given`` is what they are adjusted for."""
-    none = SerialDependence(np.empty(0, dtype=np.intp))
     rows = slice(_MAX_ROWS) if groups is None else np.argsort(groups, kind="stable")[:_MAX_ROWS]
     values, given = values[:, rows], given[:, rows]
     groups = np.zeros(values.shape[1], dtype=np.intp) if groups is None else groups[rows]
-    series = _centered(np.where(n_levels[:, None] > 0, values == 0, values), groups)
-    if not len(suspects := _serial_columns(series, groups)):
-        return none
+    some = slice(None, None, len(values) // _MAX_SCREENED + 1)
+    if not len(_serial_columns(_as_series(values[some], n_levels[some], groups), groups)):
+        return SerialDependence.none()
 
-    keys, terms = _sort_keys(values, n_levels, suspects, groups)
+    series = _as_series(values, n_levels, groups)
+    keys, terms = _sort_keys(values, n_levels, _serial_columns(series, groups), groups)
     basis = orthonormal_basis(_centered(np.vstack([given, *terms]), groups).T)
     series[keys] = 0
     columns = _serial_columns(series - series @ basis @ basis.T / len(basis), groups)
     if not len(columns) or _are_runs_of_distinct_rows(values):
-        return none
+        return SerialDependence.none()
 
     ranked = np.argsort(_autocorrelations(series, groups), kind="stable")
     ranked = ranked[series[ranked].any(axis=1)]
@@ -61,6 +66,11 @@ def find_serial_dependence(
     inflations = [_inflation(series, groups, candidate) for candidate in candidates]
     best = int(np.argmin(inflations))
     return SerialDependence(columns, float(candidates[best]), max(inflations[best], 1.0))
+
+
+def _as_series(values: np.ndarray, n_levels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Centre the columns. The commonest level, whose code is 0, stands for a categorical one."""
+    return _centered(np.where(n_levels[:, None] > 0, np.minimum(values, 1), values), groups)
 
 
 def _centered(columns: np.ndarray, groups: np.ndarray) -> np.ndarray:

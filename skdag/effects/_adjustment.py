@@ -12,7 +12,7 @@ from sklearn.utils import check_scalar
 from skdag._input import check_names, read_frame
 from skdag._input.arguments import columns_of, read_columns
 from skdag._input.names import listing
-from skdag._model_columns import read_nodes, redundant_nodes
+from skdag._model_columns import categorical_covariates, read_nodes, redundant_nodes
 from skdag.effects._parent_sets import PartlyDirectedGraph
 from skdag.effects._variables import (
     Predictor,
@@ -81,7 +81,8 @@ def read_background(
     others = [name for name in fitted if name not in repeated]
     # Values that the caller passes may bear the name of one of the model's own.
     given = given.rename(columns=lambda name: f"covariates[{name}]" if name in others else name)
-    return pd.concat([given, frame[others]], axis=1) if others else given
+    background = pd.concat([given, frame[others]], axis=1) if others else given
+    return background.astype(dict.fromkeys(categorical_covariates(model), "category"))
 
 
 def node_adjustments(

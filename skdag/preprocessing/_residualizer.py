@@ -12,9 +12,9 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from skdag._input import read_frame, track_columns
-from skdag._input.arguments import name_list
+from skdag._input.arguments import named_columns
 from skdag._input.kinds import find_categorical
-from skdag._input.layout import check_columns, check_header
+from skdag._input.layout import check_header
 from skdag._input.limits import check_rows
 from skdag._input.missing_codes import MissingCodes, warn_of_codes
 from skdag._input.names import listing
@@ -246,13 +246,7 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
 
 def _mask(frame: pd.DataFrame, names: Any, source: str) -> np.ndarray:
-    if isinstance(names, pd.DataFrame | pd.Series) and len(names) == len(frame):
-        raise TypeError(
-            f"{source} takes names of columns, so that their values follow the rows through "
-            "splits. Join these values to X, and pass their names."
-        )
-    check_columns(name_list(names), frame, source)
-    return frame.columns.isin(name_list(names))
+    return frame.columns.isin(named_columns(names, frame, source))
 
 
 def _hold_numbers(frame: pd.DataFrame) -> np.ndarray:
