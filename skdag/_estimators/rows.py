@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skdag._input import TableEncoder
+from skdag._input.arguments import match_by_position
 from skdag._input.covariates import expand
 from skdag._input.names import listing, warn
 from skdag._input.sampling import Sampling, read_sampling, sampling_columns
@@ -24,16 +25,20 @@ class Rows(NamedTuple):
 
 def read_rows(frame: pd.DataFrame, sample_weight: Any, groups: Any) -> Rows:
     """Read the arguments of ``fit``."""
-    sample_weight, groups = (_by_position(own, frame) for own in (sample_weight, groups))
+    sample_weight = _by_position(sample_weight, frame, "sample_weight")
+    groups = _by_position(groups, frame, "groups")
     columns = sampling_columns(frame, sample_weight, groups)
     variables = frame.drop(columns=list(columns)) if columns else frame
     return Rows(*read_sampling(frame, sample_weight, groups, [variables]), columns)
 
 
-def _by_position(given: Any, frame: pd.DataFrame) -> Any:
+def _by_position(given: Any, frame: pd.DataFrame, source: str) -> Any:
     """Match values to rows as scikit-learn does, unless they bear the labels of just these rows."""
+    if given is None or np.isscalar(given):
+        return given
     if not isinstance(given, pd.Series | pd.DataFrame):
-        return given if given is None or isinstance(given, Hashable) else np.asarray(given)
+        given = pd.DataFrame(np.asarray(given)).rename(columns={0: source})
+        return match_by_position(given, frame, source)
     has_labels = not isinstance(frame.index, pd.RangeIndex) and given.index.is_unique
     if len(given) != len(frame) or (has_labels and frame.index.isin(given.index).all()):
         return given

@@ -54,7 +54,7 @@ def read_columns(given: Any, frame: pd.DataFrame, source: str) -> pd.DataFrame:
     if isinstance(given := read_series(given), pd.Series):
         given = given.to_frame(source)
     columns = read_frame(given) if np.ndim(given) == 2 else pd.DataFrame({source: list(given)})
-    return _match_by_position(columns, frame, source)
+    return match_by_position(columns, frame, source)
 
 
 def read_column(given: Any, frame: pd.DataFrame, source: str) -> pd.DataFrame:
@@ -94,7 +94,7 @@ def align_rows(other: pd.DataFrame, frame: pd.DataFrame, source: str) -> pd.Data
         return other
     is_found = frame.index.isin(other.index)
     if not is_found.any() and (_is_unlabelled(frame) or _is_unlabelled(other)):
-        return _match_by_position(other, frame, source)
+        return match_by_position(other, frame, source)
     advice = "Give both tables the same index, or pass .to_numpy() to match rows by position."
     if not is_found.any() and other.columns.isin([*frame.index, *frame.columns]).mean() > 0.5:
         advice = "Each table needs one row for each sample: transpose any that has them as columns."
@@ -113,7 +113,8 @@ def _is_unlabelled(frame: pd.DataFrame) -> bool:
     return frame.index.equals(pd.RangeIndex(len(frame)))
 
 
-def _match_by_position(other: pd.DataFrame, frame: pd.DataFrame, source: str) -> pd.DataFrame:
+def match_by_position(other: pd.DataFrame, frame: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Give the rows of ``other`` the labels of ``frame``."""
     if len(other) != len(frame):
         raise ValueError(
             f"{source} has {len(other):,} rows where {len(frame):,} are expected. "

@@ -29,18 +29,17 @@ def merge_repeats(
         return rows, weights
     kinds = pd.factorize(_combine(hashes))[0]
     _, firsts, counts = np.unique(kinds, return_index=True, return_counts=True)
-    if len(firsts) < _MIN_DISTINCT:
-        return rows, weights
-    cells = np.array([pd.factorize(column[firsts])[0] for column in hashes])
+    recoded = (pd.factorize(column[firsts])[0] for column in hashes)
+    cells = np.array(list({codes.tobytes(): codes for codes in recoded}.values()))  # no copies
     # One row that stands out by its count is a placeholder, or a real mass such as all zeros.
     is_mass = counts > 10 * np.quantile(counts, 0.75)
     is_zero = is_mass.copy()
     is_zero[is_mass] = _are_zero(tables, rows[firsts[is_mass]])
-    if not _are_copies(cells[:, ~is_zero], counts[~is_zero]):
+    if not (_are_stacked(counts) or are_copies(cells[:, ~is_zero], counts[~is_zero])):
         return rows, weights
 
     totals = np.bincount(kinds, weights[rows])
-    totals[is_mass] *= np.median(counts) / counts[is_mass]
+    totals = totals * np.where(is_mass, np.median(counts) / counts, 1)
     merged, kept = weights.copy(), np.union1d(firsts, np.flatnonzero(is_zero[kinds]))
     merged[rows[firsts[~is_zero]]] = totals[~is_zero]
     warn(
@@ -62,7 +61,7 @@ def _hash_cells(tables: Sequence[pd.DataFrame], rows: np.ndarray) -> list[np.nda
                 cells = cells.astype(str)  # or a list in a cell would fail here, unexplained
             own = hash_pandas_object(cells, index=False).to_numpy()[rows]
             if len(pd.unique(own)) == len(rows):
-                is_measured = cells.dtype.kind == "f" and (cells % 1).any()
+                is_measured = cells.dtype.kind == "f" and (cells != cells.round()).any()
                 if is_measured or (n_identifiers := n_identifiers + 1) > _MAX_IDENTIFIERS:
                     return []
                 continue
@@ -88,14 +87,17 @@ def _are_zero(tables: Sequence[pd.DataFrame], rows: np.ndarray) -> np.ndarray:
     return 2 * is_zero.sum(axis=1) >= is_zero.shape[1]
 
 
-def _are_copies(cells: np.ndarray, counts: np.ndarray) -> bool:
+def _are_stacked(counts: np.ndarray) -> bool:
+    """Tell whether a whole table is there several times. By chance, some rows would occur once."""
+    n_times = np.gcd.reduce(counts)
+    return bool(n_times > 1 and np.count_nonzero(counts == n_times) > 2 * _MIN_DISTINCT)
+
+
+def are_copies(cells: np.ndarray, counts: np.ndarray) -> bool:
     """Judge the distinct rows, given as codes with one column a row, by how often each occurs."""
     repeated = np.flatnonzero(counts > 1)
-    if counts.sum() - len(counts) < max(_HARMLESS * counts.sum(), 2):
+    if len(counts) < _MIN_DISTINCT or counts.sum() - len(counts) < max(_HARMLESS * counts.sum(), 2):
         return False
-    n_stacked = np.gcd.reduce(counts)
-    if n_stacked > 1 and np.mean(counts == n_stacked) > 0.5 and len(counts) > 4 * _MIN_DISTINCT:
-        return True  # by chance, rows that occur twice come with rows that occur once
     shares = [np.bincount(column) / len(column) for column in cells]
     is_alone = []
     for row in repeated[:: -(-len(repeated) // _N_PROBES)]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skdag._input.arguments import columns_of, read_column
-from skdag._input.repeats import merge_repeats
+from skdag._input.repeats import are_copies, merge_repeats
 from skdag._input.table import read_like
 from skdag._input.text import MAX_CODES
 
@@ -27,7 +27,7 @@ class Sampling(NamedTuple):
         """Tell whether each row is one independent observation."""
         return self.weights is None and self.groups is None
 
-    def take(self, rows: np.ndarray) -> "Sampling":
+    def take(self, rows: np.ndarray | slice) -> "Sampling":
         """Keep some of the rows."""
         weights, groups = (None if own is None else own[rows] for own in self[:2])
         return Sampling(weights, groups, self.are_counts)
@@ -44,19 +44,21 @@ def read_sampling(
     """
     codes = None if groups is None else _read_groups(read_column(groups, frame, "groups"))
     rows, weights = np.arange(len(frame)), np.ones(len(frame))
+    # Columns that the analysis does not use still tell two rows apart.
+    is_used = np.logical_or.reduce([frame.columns.isin(own.columns) for own in variables])
+    others = frame.loc[:, ~is_used]
     if sample_weight is not None:
         column = read_column(sample_weight, frame, "sample_weight")
         weights = _read_weights(column)
         rows = np.flatnonzero(weights)
-        others = frame.drop(columns=list(columns_of(frame, column)))
+        others = others.drop(columns=list(columns_of(others, column)))
         if not (weights % 1).any() and _are_counts(weights, variables, others):
             repeats = np.ceil(weights * min(_MAX_REPEATED_ROWS / weights.sum(), 1)).astype(int)
             rows, weights = np.repeat(rows, repeats[rows]), weights / np.maximum(repeats, 1)
             is_even = (weights[rows] == 1).all()
             return rows, Sampling(None if is_even else weights, codes, True).take(rows)
     if codes is None:  # or the groups already say what a repeat is worth
-        # Columns that the analysis does not use still tell two individuals apart.
-        rows, weights = merge_repeats([*variables, frame], rows, weights)
+        rows, weights = merge_repeats([*variables, others], rows, weights)
     is_even = (weights[rows] == weights[rows[:1]]).all()
     kept = slice(None) if len(rows) == len(frame) else rows
     return kept, Sampling(None if is_even else weights / weights.max(), codes).take(rows)
@@ -97,23 +99,28 @@ def _read_groups(column: pd.DataFrame) -> np.ndarray:
 
 
 def _are_counts(
-    weights: np.ndarray, variables: Sequence[pd.DataFrame], frame: pd.DataFrame
+    weights: np.ndarray, variables: Sequence[pd.DataFrame], others: pd.DataFrame
 ) -> bool:
     """Tell the counts of a frequency table from survey weights that are whole numbers.
 
-    Counts belong to rows of categories. Either several rows were seen just once, or the rows fill
-    so much of their table that a sample of individuals would have repeated one, and none repeats.
+    Counts belong to rows of categories, each listed once, or equally often if a column has been
+    dropped. Either the rows fill so much of their table that a sample of individuals would have
+    repeated some, or many were seen once and the rest as often as chance allows.
     """
     if any(codes is None for codes in _level_codes(variables)):
         return False
-    if (weights == 1).mean() >= _MIN_SINGLETONS:
-        return True
-    # The table may also be split by columns that this analysis does not use.
-    columns = [codes for codes in _level_codes([*variables, frame]) if codes is not None]
-    distinct, n_rows = np.unique(columns, axis=0), len(weights)
+    columns = [codes for codes in _level_codes([*variables, others]) if codes is not None]
+    cells = np.unique(columns, axis=0)
+    n_listings = np.unique(cells, axis=1, return_counts=True)[1]
+    evenness = np.mean(n_listings == n_listings.max())
     # With n ** 1.5 cells or fewer, n individuals repeat about sqrt(n) / 2 times or more.
-    is_dense = np.log(distinct.max(axis=1) + 1).sum() <= 1.5 * np.log(n_rows)
-    return bool(is_dense and np.unique(distinct, axis=1).shape[1] == n_rows)
+    if np.log(cells.max(axis=1) + 1).sum() <= 1.5 * np.log(len(weights)) and evenness > 0.75:
+        return True
+    is_seen = weights > 0
+    has_singletons = np.mean(weights[is_seen] == 1) >= _MIN_SINGLETONS
+    return bool(
+        has_singletons and evenness > 1 / 3 and not are_copies(cells[:, is_seen], weights[is_seen])
+    )
 
 
 def _level_codes(tables: Iterable[pd.DataFrame]) -> Iterator[np.ndarray | None]:

@@ -94,7 +94,7 @@ def _autocorrelations(series: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def _serial_columns(series: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Return the clearly autocorrelated columns, if there are enough of them to mislead."""
-    n_steps = max(np.count_nonzero(groups[1:] == groups[:-1]), 1)
+    n_steps = max(int(np.sum(groups[1:] == groups[:-1])), 1)
     by_chance = (np.sqrt(2 * np.log(len(series))) + 1.5) / np.sqrt(n_steps)
     found = np.flatnonzero(_autocorrelations(series, groups) > max(_MIN_AUTOCORRELATION, by_chance))
     return found if len(found) >= max(2, _MIN_SHARE * len(series)) else found[:0]
@@ -125,7 +125,7 @@ def _is_sorted(cells: np.ndarray, runs: np.ndarray, is_categorical: bool) -> boo
     is_observed = ~np.isnan(cells)
     cells, runs = cells[is_observed], runs[is_observed]
     steps = np.diff(cells)[runs[1:] == runs[:-1]]
-    n_rises, n_falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    n_rises, n_falls = int(np.sum(steps > 0)), int(np.sum(steps < 0))
     if is_categorical:
         n_needed = len(np.unique(runs * (cells.max() + 1) + cells)) - len(np.unique(runs))
         return n_rises + n_falls <= n_needed + cells.max() + 1
