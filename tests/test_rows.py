@@ -124,6 +124,7 @@ def test_a_stuck_row_counts_once(rng):
         lambda rng: pd.get_dummies(pd.DataFrame(rng.integers(4, size=(900, 5))).astype(str)),
         lambda rng: rng.normal(size=(3000, 3)).cumsum(axis=1).round(1),
         lambda rng: rng.normal(size=(3000, 1)).round(2),
+        lambda rng: pd.DataFrame(rng.normal(size=3000).round(2)).assign(high=lambda X: X[0] > 1),
         lambda rng: rng.poisson(0.1, (1000, 30)),
         lambda rng: rng.lognormal(size=(500, 5)) * (rng.random((500, 5)) < 0.2),
         lambda rng: rng.lognormal(size=(500, 5)) * (rng.random((500, 1)) < 0.5),

@@ -99,12 +99,13 @@ def are_copies(cells: np.ndarray, counts: np.ndarray) -> bool:
     if len(counts) < _MIN_DISTINCT or counts.sum() - len(counts) < max(_HARMLESS * counts.sum(), 2):
         return False
     shares = [np.bincount(column) / len(column) for column in cells]
-    is_alone = []
+    # A single cell is worth the log of the rows at most, and its value may repeat by rounding.
+    is_alone, enough = [], 1.3 * np.log(len(counts))
     for row in repeated[:: -(-len(repeated) // _N_PROBES)]:
         differs = cells != cells[:, [row]]
         differs[:, row] = True
         # How unlikely each other row was to match in the cells where it does not.
         surprises = -np.log([own[code] for own, code in zip(shares, cells[:, row], strict=True)])
         is_far = differs.sum(axis=0) >= _FAR
-        is_alone.append((is_far | (surprises @ differs > 0.9 * np.log(len(counts)))).all())
+        is_alone.append((is_far | (surprises @ differs > enough)).all())
     return bool(np.mean(is_alone) > 2 / 3)

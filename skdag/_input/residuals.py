@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from skdag._input.limits import MIN_ROWS
+from skdag._input.row_space import find_unspanned
 from skdag._input.scaling import Standardizer
 from skdag._input.skew import has_long_tail
 from skdag._input.warp import Warp
@@ -106,6 +107,8 @@ def read_removal(
             effects = effects + np.zeros_like(numbers)
             effects[own] += adjustment.coefficients[known] @ adjustment.basis[rows].T
             is_residual[own] = True
+    if len(bases) == 1 and (unspanned := find_unspanned(numbers)).size:
+        bases, n_unknown = [unspanned], 0
     basis = orthonormal_basis(np.hstack(bases))
     n_adjusted = max([n_rows, *(len(adjustment.index) for adjustment in adjustments)])
     columns, restored = np.flatnonzero(is_residual), numbers[:0]

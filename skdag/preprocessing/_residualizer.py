@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
+from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.decomposition import PCA
 from sklearn.utils import Tags, check_scalar
@@ -165,7 +166,12 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         result = pd.concat(parts, axis=1)[frame.columns[~self._is_covariate]]
         names = adjusted.columns
         if not hasattr(X, "columns"):
-            names, result = result.columns.get_indexer(names), result.to_numpy(copy=True)
+            places = result.columns.get_indexer(names)
+            if self._wraps_in_pandas():  # a frame that scikit-learn built would lack the record
+                result = result.set_axis(self.get_feature_names_out(), axis=1)
+                names = result.columns[places]
+            else:
+                names, result = places, result.to_numpy(copy=True)
         adjustment = Adjustment(frame.index, pd.Index(names), basis, coefficients, residuals > 0)
         return with_adjustment(result, adjustment, source=X)
 
@@ -183,6 +189,10 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             The columns of the result.
         """
         return super().get_feature_names_out(input_features)[~self._is_covariate]
+
+    def _wraps_in_pandas(self) -> bool:
+        own = getattr(self, "_sklearn_output_config", {})
+        return own.get("transform", get_config()["transform_output"]) == "pandas"
 
     def _choose_columns(self, frame: pd.DataFrame) -> None:
         self._is_covariate = _mask(frame, self.covariates, "covariates")
