@@ -17,7 +17,7 @@ _HARMLESS = 0.01  # a share of repeats too small to matter
 _MIN_DISTINCT = 8
 _MAX_IDENTIFIERS = 3
 _N_PROBES = 15
-_FAR = 4  # columns; a level of a one-hot block, or a column and its copy, changes two
+_FAR = 4  # columns; a level of a one-hot block, or a column and its recoding, changes two
 
 
 def merge_repeats(
@@ -29,8 +29,7 @@ def merge_repeats(
         return rows, weights
     kinds = pd.factorize(_combine(hashes))[0]
     _, firsts, counts = np.unique(kinds, return_index=True, return_counts=True)
-    recoded = (pd.factorize(column[firsts])[0] for column in hashes)
-    cells = np.array(list({codes.tobytes(): codes for codes in recoded}.values()))  # no copies
+    cells = np.array([pd.factorize(column[firsts])[0] for column in hashes])
     # One row that stands out by its count is a placeholder, or a real mass such as all zeros.
     is_mass = counts > 10 * np.quantile(counts, 0.75)
     is_zero = is_mass.copy()

@@ -102,7 +102,8 @@ class MarkovBlanketSelector(SelectorMixin, BaseEstimator):
         self.estimator_ = graph.fit(joined)
         # Features that determine the target are all one needs, whatever edges it has.
         blanket = determining_columns(graph, target) or _markov_blanket(graph, target)
-        self.support_ = frame.columns.isin(with_one_hot_blocks(graph, blanket))
+        covariates = graph.covariates_  # which are parents of every node
+        self.support_ = frame.columns.isin(with_one_hot_blocks(graph, [*blanket, *covariates]))
         return self
 
     def transform(self, X: Any) -> Any:
