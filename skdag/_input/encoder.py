@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from skdag._families import Family
-from skdag._input import kinds, limits
 from skdag._input import covariates, kinds, limits
 from skdag._input.coding import Coding
 from skdag._input.frames import read_frame
