@@ -187,6 +187,15 @@ def test_a_sorted_table_is_no_series(rng, keys):
     assert (sample.size, sample.autocorrelation) == (600, 0)
 
 
+def test_rows_that_are_stored_by_likeness_are_no_series(rng):
+    X = rng.normal(size=(1000, 8)).cumsum(axis=1)
+    rough_size = X[:, 4] + rng.normal(size=1000)
+    boxes = np.array_split(np.argsort(rough_size), 50)
+    stored = X[np.concatenate([boxes[k] for k in rng.permutation(50)])]
+    assert np.corrcoef(stored[1:, 4], stored[:-1, 4])[0, 1] > 0.7
+    assert sample_of(stored).size == 1000
+
+
 @pytest.mark.parametrize("search", [None, HillClimbing(), SequentialAveraging(), MeekRules()])
 def test_groups_keep_relations_between_and_within_subjects(rng, search):
     subject = rng.permutation(np.repeat(np.arange(80), 8))

@@ -23,6 +23,9 @@ _MIN_AUTOCORRELATION = 0.3  # two such series inflate the variance by a fifth
 _MIN_SHARE = 0.05  # of the columns; fewer are not worth the evidence that the others would lose
 _MAX_COLUMNS, _MAX_ROWS = 60, 50_000  # that choose the coefficient
 _MAX_SCREENED = 1000  # columns that tell whether to look further
+# One shared series is like any hidden cause until it is all but a clock. Two inflate the variance
+# about fourfold from here on.
+_PERSISTENT = 0.9, 0.65
 _MIN_RUN = 4  # rows with equal keys, for a further key to show among them
 
 
@@ -53,8 +56,9 @@ def find_serial_dependence(
     keys, terms = _sort_keys(values, n_levels, _serial_columns(series, groups), groups)
     basis = orthonormal_basis(_centered(np.vstack([given, *terms]), groups).T)
     series[keys] = 0
-    columns = _serial_columns(series - series @ basis @ basis.T / len(basis), groups)
-    if not len(columns) or _are_runs_of_distinct_rows(values):
+    left = series - series @ basis @ basis.T / len(basis)
+    columns = _serial_columns(left, groups)
+    if not len(columns) or _is_mere_arrangement(left, groups) or _are_runs_of_distinct_rows(values):
         return SerialDependence.none()
 
     ranked = np.argsort(_autocorrelations(series, groups), kind="stable")
@@ -139,6 +143,28 @@ def _trend(cells: np.ndarray) -> np.ndarray:
         return cells[None]
     ranks = pd.Series(cells).rank(pct=True).to_numpy()
     return np.vstack([cells, np.cos(np.pi * np.c_[1:5] * ranks)])
+
+
+def _is_mere_arrangement(series: np.ndarray, groups: np.ndarray) -> bool:
+    """Tell whether like rows are only stored near each other, as by site, batch or size.
+
+    A false edge takes two nodes whose own noise is serial. Here no column is serial given the
+    others, and what they share is neither a trend nor persistent. Differencing such rows would
+    cost more evidence, on directions above all, than their order can feign.
+    """
+    series = series[series.std(axis=1) > 1e-6]
+    if len(series) > min(len(groups) / 2, _MAX_SCREENED):
+        return False
+    noises = np.linalg.pinv(series @ series.T, hermitian=True) @ series
+    clock = _centered(np.arange(len(groups), dtype=float)[None], groups)[0]
+    trends = np.abs(series @ clock) / np.linalg.norm(series, axis=1) / np.linalg.norm(clock)
+    if len(_serial_columns(noises, groups)) or np.sum(trends > _MIN_AUTOCORRELATION) >= 2:
+        return False
+    # The autocorrelations of the smoothest combinations of columns (Switzer and Green, 1984).
+    white, follows = orthonormal_basis(series.T)[:, 1:], groups[1:] == groups[:-1]
+    steps = np.diff(white, axis=0)[follows]
+    smoothest = 1 - np.linalg.eigvalsh(steps.T @ steps)[:2] / (2 * len(steps))
+    return bool(np.all(smoothest < _PERSISTENT[: len(smoothest)]))
 
 
 def _are_runs_of_distinct_rows(values: np.ndarray) -> bool:

@@ -105,7 +105,7 @@ def cis_instruments(
     n_covariates : int, default=None
         The degrees of freedom regressed out of the tables beforehand. None takes those that a
         :class:`~skdag.preprocessing.Residualizer` has recorded in either DataFrame, or else 0.
-        Give the number for residuals that come from a file, an array or another program.
+        Give the number for residuals that come from a file or another program.
     random_state : int, RandomState or None, default=0
         Breaks ties in expression, which keeps the test valid for genes that are mostly zero.
 
