@@ -70,5 +70,6 @@ def _quasi_newton(
             work.newton.gradient.reshape(-1, len(basis)) @ basis.T
         ).ravel()
 
-    options = {"maxiter": 100, "ftol": 1e-7}
+    # The loss is about a nat a row, so this stops when a step gains a few hundredths of a nat.
+    options = {"maxiter": 100, "ftol": 0.03 / n_rows}
     loss(minimize(loss, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options).x)

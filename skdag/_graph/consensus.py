@@ -1,7 +1,7 @@
 """Summarise the probabilities of arrows as one acyclic graph."""
 
 import numpy as np
-from scipy.sparse import csr_array, triu
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from skdag._graph.constraints import Constraints
@@ -20,8 +20,8 @@ def likeliest_dag(posteriors: csr_array, pairs: csr_array, constraints: Constrai
     allowed.
     """
     n_nodes = posteriors.shape[0]
-    required = from_arrows(constraints.required, n_nodes)
-    arrows = to_arrows(triu(pairs + pairs.T + required + required.T, k=1))
+    ends = np.sort(np.vstack([to_arrows(pairs), constraints.required]), axis=1)
+    arrows = to_arrows(from_arrows(ends[ends[:, 0] < ends[:, 1]], n_nodes))
 
     def preference(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         weight = lookup(posteriors, sources, targets) + 2 * constraints.requires(sources, targets)
@@ -34,8 +34,11 @@ def likeliest_dag(posteriors: csr_array, pairs: csr_array, constraints: Constrai
 
     # Cycles lie within strongly connected components, which are few and small. Arrows between
     # components stay, and no reversal within a component can close a cycle through them.
-    _, components = connected_components(from_arrows(arrows, n_nodes), connection="strong")
+    dag = from_arrows(arrows, n_nodes)
+    _, components = connected_components(dag, connection="strong")
     on_cycle = components[arrows[:, 0]] == components[arrows[:, 1]]
+    if not on_cycle.any():
+        return dag
     reversible = constraints.allows(*arrows[on_cycle].T[::-1])
     kept = _break_cycles(arrows[on_cycle], reversible)
     return from_arrows(np.concatenate([arrows[~on_cycle], kept]), n_nodes)

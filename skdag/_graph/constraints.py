@@ -39,5 +39,7 @@ class Constraints:
         return self._among(self.required, np.asarray(sources), np.asarray(targets))
 
     def _among(self, arrows: np.ndarray, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        if not len(arrows):
+            return np.zeros(np.broadcast(sources, targets).shape, dtype=bool)
         n_nodes = np.int64(len(self.tiers))
         return np.isin(sources * n_nodes + targets, arrows[:, 0] * n_nodes + arrows[:, 1])

@@ -103,3 +103,11 @@ def has_detour(graph: np.ndarray, source: int, target: int, scratch: np.ndarray)
     for index in range(tail):
         seen[queue[index]] = 0
     return found
+
+
+@subkernel
+def closes_cycle(graph: np.ndarray, parent: int, node: int, scratch: np.ndarray) -> bool:
+    """Tell whether a path leads from a node to a variable that is to be its parent."""
+    return parent < len(graph) and (
+        index_of(graph[parent], node) >= 0 or has_detour(graph, node, parent, scratch)
+    )

@@ -12,13 +12,22 @@ from scipy.sparse import csr_array
 def from_arrows(arrows: ArrayLike, n_nodes: int, values: ArrayLike = True) -> csr_array:
     """Build a graph from one (source, target) a row. The values of repeated arrows add up."""
     sources, targets = np.asarray(arrows, dtype=np.int64).reshape(-1, 2).T
-    entries = np.broadcast_to(values, sources.shape)
-    return csr_array((entries, (sources, targets)), shape=(n_nodes, n_nodes))
+    keys = sources * n_nodes + targets
+    order = np.argsort(keys, kind="stable")
+    # By hand, because SciPy's way through a list of coordinates took a sixth of a small fit.
+    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    entries = np.broadcast_to(values, keys.shape)[order]
+    entries = np.add.reduceat(entries, firsts, dtype=entries.dtype)
+    starts = np.searchsorted(sources[order[firsts]], np.arange(n_nodes + 1))
+    return csr_array((entries, targets[order[firsts]], starts), shape=(n_nodes, n_nodes))
 
 
 def to_arrows(graph: csr_array) -> np.ndarray:
     """Return one (source, target) a row, sorted."""
-    return np.column_stack(csr_array(graph).sorted_indices().nonzero()).astype(np.int64)
+    rows = graph.tocsr()
+    rows = rows if rows.has_sorted_indices else rows.sorted_indices()
+    sources = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+    return np.column_stack([sources, rows.indices])[rows.data != 0]
 
 
 def lookup(graph: csr_array, sources: ArrayLike, targets: ArrayLike) -> np.ndarray:
@@ -30,9 +39,10 @@ def lookup(graph: csr_array, sources: ArrayLike, targets: ArrayLike) -> np.ndarr
 
 def parent_lists(graph: csr_array) -> list[list[int]]:
     """Return each node's parents, sorted."""
-    incoming = (graph != 0).tocsc().sorted_indices()
-    sources = incoming.indices.tolist()
-    return [sources[start:stop] for start, stop in pairwise(incoming.indptr.tolist())]
+    arrows = to_arrows(graph)
+    sources = arrows[np.argsort(arrows[:, 1], kind="stable"), 0].tolist()
+    stops = np.bincount(arrows[:, 1], minlength=graph.shape[1]).cumsum().tolist()
+    return [sources[start:stop] for start, stop in pairwise([0, *stops])]
 
 
 def topological_order(dag: csr_array) -> list[int]:

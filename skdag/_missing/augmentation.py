@@ -49,9 +49,8 @@ def complete(
         plug_ins = ScreeningSelector(), FisherZTest(), 0.05
         dag = quick_dag(Problem(chain.data, *plug_ins, constraints, seed + step, silent))
         graph = bridges.extend(chain.data, with_instruments(chain.data, dag))
-        chain.sweep(graph)
+        chain.sweep(graph, 1 + (step in searched))  # cells of one row depend on each other
         if step in searched:
-            chain.sweep(graph)  # for cells of one row that depend on each other
             yield chain.data
 
 
@@ -74,8 +73,7 @@ def impute(table: EncodedTable, data: Dataset, graph: csr_array, seed: int) -> I
     )
     fills = []
     for _ in range(1 + schedule.n_imputations):
-        for _ in range(schedule.n_sweeps):
-            chain.sweep(graph)
+        chain.sweep(graph, schedule.n_sweeps)
         fills.append(chain.values[table.missing])
     # The first still remembers another graph, and the last is at hand.
     return Imputations(table, chain.data, fills[1:-1])
@@ -86,11 +84,18 @@ class _Chain:
 
     def __init__(self, table: EncodedTable, values: np.ndarray, rng: np.random.Generator) -> None:
         self.table, self.rng = table, rng
+        self.draws_parameters = Schedule(table.missing).draws_parameters
         self.values, self.data = values, table.dataset(values)
 
-    def sweep(self, graph: csr_array) -> None:
-        """Draw the parameters of the node models, and then each missing cell."""
-        network = Network(self.data, graph)
-        network.draw_parameters(self.data, self.rng)
-        self.values = network.redraw(self.values, self.table.missing, self.rng)
-        self.data = self.table.dataset(self.values)
+    def sweep(self, graph: csr_array, n_sweeps: int) -> None:
+        """Draw the parameters of the node models, and then each missing cell, again and again."""
+        has_holes = self.table.missing[:, : graph.shape[0]].any(axis=0)
+        is_needed = has_holes | (graph.T @ has_holes)
+        for number in range(n_sweeps):
+            if self.draws_parameters or not number:
+                network = Network(self.data, graph, is_needed)
+            if self.draws_parameters:
+                network.draw_parameters(self.data, self.rng)
+            self.values = network.redraw(self.values, self.table.missing, self.rng)
+            if self.draws_parameters or number == n_sweeps - 1:
+                self.data = self.table.dataset(self.values)

@@ -29,11 +29,15 @@ class Schedule:
         The completions drawn with the final graph. ``m`` of them add ``lost / m`` to a variance.
     n_sweeps : int
         The sweeps between those. Each multiplies the memory of the last by ``lost``.
+    draws_parameters : bool
+        Whether it matters to. Completions drawn at the estimates understate a variance by
+        ``lost ** 2`` of it.
     """
 
     def __init__(self, missing: np.ndarray) -> None:
         lost = 1 - float(np.prod(1 - np.sort(missing.mean(axis=0))[-2:]))
         self.n_imputations = math.ceil(lost / _NOISE)
+        self.draws_parameters = lost**2 > _NOISE
         self.n_sweeps = min(math.ceil(math.log(_MEMORY, lost)), _MAX_SWEEPS)
         # A search costs far more than an imputation, so may leave twice the noise.
         n_searches = min(math.ceil(lost / (2 * _NOISE)), _MAX_SEARCHES)

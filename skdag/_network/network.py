@@ -1,6 +1,7 @@
 """The joint distribution of all variables, as a product of node models."""
 
 from collections.abc import Iterator, Mapping
+from typing import ClassVar, Self, cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -17,21 +18,45 @@ from skdag.data import Dataset
 _SWEEPS_TO_SETTLE = 3
 
 
+class _LeftOut:
+    """Stands for the model of a variable that nothing asks about."""
+
+    given: ClassVar[list[int]] = []
+
+    def draw(self, data: Dataset, rng: np.random.Generator) -> Self:
+        return self
+
+
+_LEFT_OUT = cast(NodeModel, _LeftOut())
+
+
 class Network:
     """A model for each variable of ``data``, given its parents in ``graph``.
 
     ``graph`` runs over all variables, so it holds the arrows from instruments too. Covariates
-    follow the variables, and are parents of every node. Methods take
-    and return encoded values of shape (n_rows, n_variables), with NaN for a missing cell.
+    follow the variables, and are parents of every node. Methods take and return encoded values of
+    shape (n_rows, n_variables), with NaN for a missing cell. A network that only redraws cells
+    can leave out the models of the variables that ``is_needed`` does not mark.
     """
 
-    def __init__(self, data: Dataset, graph: csr_array) -> None:
+    def __init__(
+        self, data: Dataset, graph: csr_array, is_needed: np.ndarray | None = None
+    ) -> None:
         whole = data.unadjusted
         covariates = list(range(data.n_variables, whole.n_variables))
+        if is_needed is None:
+            is_needed = np.ones(data.n_variables, dtype=bool)
+        else:
+            graph = csr_array(graph.multiply(is_needed))
+            graph.eliminate_zeros()
         variants, self.models = choose_variants(data, graph), list[NodeModel]()
         for node, parents in enumerate(parent_lists(graph)[: data.n_nodes]):
             family = family_of(data, node)
-            self.models.append(family.fit(whole, node, parents, covariates, variants.get(node)))
+            self.models.append(
+                family.fit(whole, node, parents, covariates, variants.get(node))
+                if is_needed[node]
+                else _LEFT_OUT
+            )
         self.models += [Frequencies(whole, v) for v in range(data.n_nodes, whole.n_variables)]
         arrows = [(v, child) for child, model in enumerate(self.models) for v in model.given]
         graph, data = from_arrows(arrows, whole.n_variables), whole

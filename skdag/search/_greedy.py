@@ -1,10 +1,9 @@
 """Find a good graph by adding, dropping or reversing one arrow at a time."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from skdag._graph.parents import SIZE
+from skdag._graph.parents import SIZE, closes_cycle, has_detour
+from skdag._numba.compile import kernel
 from skdag._score.limits import max_columns
 from skdag._score.scoring import Weighting, score_sets
 from skdag._score.space import Space, parent_tuples
@@ -19,7 +18,16 @@ def climb(data: Dataset, space: Space, weighting: Weighting) -> np.ndarray:
     while slots := climber.best_move():
         for slot in slots:
             climber.toggle(slot)
-    return np.array([climber.spell(node, own) for node, own in enumerate(climber.chosen)])
+    return climber.graph
+
+
+@kernel
+def _stays_acyclic(
+    graph: np.ndarray, parent: int, node: int, is_reversal: bool, scratch: np.ndarray
+) -> bool:
+    if is_reversal:
+        return not has_detour(graph, parent, node, scratch)
+    return not closes_cycle(graph, parent, node, scratch)
 
 
 class _Climber:
@@ -34,6 +42,7 @@ class _Climber:
             [slots.get((node, parent), -1) for parent, node in slots], dtype=int
         )
         self.chosen: list[set[int]] = [set() for _ in range(data.n_nodes)]
+        self.graph, self.scratch = space.empty.copy(), np.zeros((2, data.n_nodes), dtype=np.int64)
         self.is_held = np.zeros(len(slots), dtype=bool)
         self.gains = np.full(len(slots) + 1, -np.inf)  # the last stands for a missing mirror
         for node in range(data.n_nodes):
@@ -49,6 +58,7 @@ class _Climber:
         """Add or drop a slot's arrow."""
         parent, node = self.arrows[slot]
         self.chosen[node] ^= {parent}
+        self.graph[node] = self.spell(node, self.chosen[node])
         self.is_held[slot] ^= True
         self._rescore(node)
 
@@ -61,30 +71,17 @@ class _Climber:
         while (move := int(gains.argmax())) < 2 * n_slots:
             slot, gains[move] = move % n_slots, -np.inf
             parent, node = self.arrows[slot]
-            if move >= n_slots:
-                if not self._is_above(parent, self._parents(node) - {parent}):
-                    return [slot, self.mirrors[slot]]
-            elif self.is_held[slot] or not self._is_above(node, [parent]):
+            is_reversal = move >= n_slots
+            if self.is_held[slot] and not is_reversal:
                 return [slot]
+            if _stays_acyclic(self.graph, parent, node, is_reversal, self.scratch):
+                return [slot, self.mirrors[slot]] if is_reversal else [slot]
         return []
-
-    def _parents(self, node: int) -> set[int]:
-        return self.chosen[node].union(self.required[node]) if node < self.data.n_nodes else set()
-
-    def _is_above(self, node: int, others: Iterable[int]) -> bool:
-        """Tell whether a node is one of the others, or an ancestor of one."""
-        seen = set(others)
-        stack = list(seen)
-        while stack and node not in seen:
-            new = self._parents(stack.pop()) - seen
-            seen |= new
-            stack += new
-        return node in seen
 
     def _rescore(self, node: int) -> None:
         choices, widths, own = self.space.choices, self.data.widths, self.chosen[node]
         slots = np.arange(*choices.indptr[node : node + 2])
-        parents = list(self._parents(node))
+        parents = self.graph[node, : self.graph[node, SIZE]]
         has_room = widths[parents].sum() + widths[choices.indices[slots]] <= self.max_columns
         has_room &= len(parents) < self.space.empty.shape[1] - 2
         self.gains[slots] = -np.inf

@@ -42,7 +42,7 @@ class HillClimbing(Search):
     def search(self, problem: Problem) -> Structure:
         """Find a graph and the probability of each arrow."""
         data, constraints = problem.data, problem.constraints
-        n_sweeps = choose_sweeps(self.n_sweeps, data.n_nodes)
+        n_sweeps = choose_sweeps(self.n_sweeps, problem)
         skeleton = find_skeleton(problem)
         space = Space.within(skeleton.pairs, required_graph(data, constraints), constraints)
         fits, prior = Fits(data, regress_by_cell=False), bic_prior(data, space)
@@ -51,7 +51,7 @@ class HillClimbing(Search):
         rng = np.random.default_rng(problem.seed)
         chains = Chains(data, space, fits, [(graph, prior)] * 4, rng, problem.workers)
         chains.warm_up(n_sweeps // 2 + 2)
-        shares = chains.sample_until_agreed(n_sweeps, MIN_AGREEMENT)
+        shares = chains.sample_until_agreed(n_sweeps, MIN_AGREEMENT, problem.n_searches)
         dag = to_dag(graph)
         return Structure(
             dag,

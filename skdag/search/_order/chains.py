@@ -24,6 +24,7 @@ from skdag._score.scoring import (
 )
 from skdag._score.space import Space, degrees_of
 from skdag.data import Dataset
+from skdag.search._base import Problem
 from skdag.search._order.agreement import agreement
 from skdag.search._order.moves import Chain
 from skdag.search._order.sampler import advance
@@ -32,6 +33,7 @@ MIN_AGREEMENT = 0.85
 _MAX_DOUBLINGS = 4
 _GOOD_AGREEMENT = 0.985  # below which a run is doubled once, and again if the graph is tiny
 _TINY = 6
+_USUAL_COLUMNS = 4  # of a node and its instruments
 # Doubling a run leaves 1 / sqrt(2) of its Monte Carlo error. If it leaves more than this, the
 # chains sit in different modes, and longer runs will not bring them together.
 _STUCK = 0.9
@@ -59,11 +61,18 @@ class Run(NamedTuple):
     responsibilities: Responsibilities  # of the last graph
 
 
-def choose_sweeps(n_sweeps: int | None, n_nodes: int) -> int:
+def bulk(data: Dataset) -> float:
+    """Return the number of nodes, or more if each regression among them has many columns."""
+    n_columns = data.starts[data.n_nodes] + sum(map(len, data.instruments))
+    return max(data.n_nodes, n_columns / _USUAL_COLUMNS)
+
+
+def choose_sweeps(n_sweeps: int | None, problem: Problem) -> int:
     """Validate a search's ``n_sweeps``. Small graphs get more, since they cost little."""
-    if n_sweeps is None:
-        return min(max(80, 60_000 // n_nodes**2), 2500)
-    return int(check_scalar(n_sweeps, "n_sweeps", Integral, min_val=1))
+    if n_sweeps is not None:
+        return int(check_scalar(n_sweeps, "n_sweeps", Integral, min_val=1))
+    alone = min(max(80, 60_000 / bulk(problem.data) ** 2), 2500)
+    return int(max(alone / problem.n_searches, 20))
 
 
 class Chains:
@@ -100,15 +109,20 @@ class Chains:
     def sample(self, n_sweeps: int) -> list[csr_array]:
         """Return for each chain the share of some more sweeps that held each arrow."""
         # A small graph has few moves, and the time to try them all.
-        thoroughness = min(max(_THOROUGH_SAMPLING, 4 / self._data.n_nodes), 1.0)
+        thoroughness = min(max(_THOROUGH_SAMPLING, 4 / bulk(self._data)), 1.0)
         self._map("Sampling graphs", _run_chain, n_sweeps, thoroughness)
         return [self._space.posteriors(run.visits / n_sweeps) for run in self._runs]
 
-    def sample_until_agreed(self, n_sweeps: int, min_agreement: float) -> list[csr_array]:
-        """Sample, and double the run for as long as that brings the chains together."""
+    def sample_until_agreed(
+        self, n_sweeps: int, min_agreement: float, n_searches: int
+    ) -> list[csr_array]:
+        """Sample, and double the run for as long as that brings the chains together.
+
+        The mean of ``n_searches`` such runs has their errors over the root of that number.
+        """
         shares, last_gap = self.sample(n_sweeps), np.inf
         for doublings in range(_MAX_DOUBLINGS):
-            gap, is_tiny = 1 - agreement(shares), self._data.n_nodes <= _TINY
+            gap, is_tiny = (1 - agreement(shares)) / n_searches**0.5, bulk(self._data) <= _TINY
             wanted = max(min_agreement, _GOOD_AGREEMENT * (doublings == 0 or is_tiny))
             if gap <= 1 - wanted or gap > _STUCK * last_gap:
                 break
@@ -133,7 +147,7 @@ def _learn_prior(
         )
     runs: list[Run] = []
     for _ in range(n_rounds):
-        n_sweeps = max(10, 500 // data.n_nodes)
+        n_sweeps = max(10, int(500 / bulk(data)))
         runs.append(_run_chain(data, space, fits, n_sweeps, _THOROUGH_WARMING, state))
         graphs, each = [run.state.graph for run in runs], [run.responsibilities for run in runs]
         state = runs[-1].state._replace(prior=learn_prior(data, constraints, graphs, each))

@@ -18,6 +18,7 @@ from skdag._graph.parents import (
     Lists,
     are_equal,
     assign,
+    closes_cycle,
     find,
     has_detour,
     index_of,
@@ -46,14 +47,6 @@ class Chain(NamedTuple):
 
 
 @subkernel
-def _closes_cycle(chain: Chain, parent: int, node: int) -> bool:
-    return parent < len(chain.graph) and (
-        index_of(chain.graph[parent], node) >= 0
-        or has_detour(chain.graph, node, parent, chain.search)
-    )
-
-
-@subkernel
 def _log_chance_of_dropping(score: QuickScore, gain: float) -> float:
     """Screen leniently: the quick score can want an edge that the full score does not.
 
@@ -67,7 +60,7 @@ def _log_chance_of_dropping(score: QuickScore, gain: float) -> float:
 def propose_adding(score: QuickScore, chain: Chain, node: int, slot: int, log_draw: float) -> float:
     """Add a slot's arrow."""
     parent = chain.candidates.items[slot]
-    if chain.slot_gains[slot] <= log_draw or _closes_cycle(chain, parent, node):
+    if chain.slot_gains[slot] <= log_draw or closes_cycle(chain.graph, parent, node, chain.search):
         return math.inf
     assign(chain.trial[0], chain.graph[node])
     insert(chain.trial[0], chain.n_required[node], parent)
@@ -110,7 +103,7 @@ def propose_swapping(score: QuickScore, chain: Chain, node: int, key: np.uint64)
             noisy = gains[place] + gumbel(key, 2 + others[place])
             if noisy > best:
                 new, new_gain, best = others[place], gains[place], noisy
-    if new == old or _closes_cycle(chain, new, node):
+    if new == old or closes_cycle(chain.graph, new, node, chain.search):
         return math.inf
     insert(parents, n_required, new)
     return math.log(uniform(key, 1)) + new_gain - old_gain

@@ -35,9 +35,9 @@ def prune(problem: Problem, runs: Sequence[csr_array]) -> tuple[list[csr_array],
     alone would let the seed choose between a probability near one and none.
     """
     dags = [median_dag(posteriors, problem.constraints) for posteriors in runs]
-    failures = failing_pairs(problem, dags, runs)
+    failures, n_nodes = failing_pairs(problem, dags, runs), problem.data.n_nodes
     pruned = [
-        posteriors - posteriors.multiply(both_ways(failed, problem.data.n_nodes))
+        posteriors - posteriors.multiply(both_ways(failed, n_nodes)) if failed else posteriors
         for posteriors, failed in zip(runs, failures, strict=True)
     ]
     return pruned, {pair: given for failed in failures for pair, given in failed.items()}
@@ -45,8 +45,7 @@ def prune(problem: Problem, runs: Sequence[csr_array]) -> tuple[list[csr_array],
 
 def both_ways(pairs: SeparatingSets, n_nodes: int) -> csr_array:
     """Return the pairs as a symmetric array."""
-    one_way = from_arrows(list(pairs), n_nodes)
-    return one_way + one_way.T
+    return from_arrows([*pairs, *(pair[::-1] for pair in pairs)], n_nodes)
 
 
 def failing_pairs(

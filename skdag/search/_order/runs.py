@@ -10,7 +10,7 @@ from skdag._score.prior import learn_prior
 from skdag._score.scoring import Fits, Weighting, find_responsibilities
 from skdag.search._base import Problem
 from skdag.search._order.agreement import average, variance_per_edge
-from skdag.search._order.chains import Chains
+from skdag.search._order.chains import Chains, bulk
 from skdag.search._order.optima import Optima
 from skdag.search._order.proposals import Proposals
 
@@ -43,7 +43,7 @@ class Runs:
 
         Eight all miss a mode that holds half of the probability once in 256 times.
         """
-        is_small = self._problem.data.n_nodes <= _SMALL
+        is_small = bulk(self._problem.data) <= _SMALL
         return max(8 * is_small // self._problem.n_searches, 2)
 
     def n_more(self, shares: Sequence[csr_array]) -> int:
@@ -53,9 +53,10 @@ class Runs:
         spares a table with one or two open questions, and spends most on those with many.
         """
         data = self._problem.data
-        tolerated = _VARIANCE_OF_SMALL if data.n_nodes <= _SMALL else _VARIANCE_OF_LARGE
+        tolerated = _VARIANCE_OF_SMALL if bulk(data) <= _SMALL else _VARIANCE_OF_LARGE
         wanted = 2 * (variance_per_edge(shares) / tolerated) ** 2
         cost = self.proposals.space.choices.nnz * max(average(shares).sum() / data.n_nodes, 1)
+        cost *= (bulk(data) / data.n_nodes) ** 2
         if data.n_levels.any():
             cost *= _CELL_COST * max(data.n_rows / 2000, 1)
         n_runs = min(wanted, _BUDGET / max(cost, 1), _MAX_RUNS) / self._problem.n_searches
@@ -89,7 +90,7 @@ class Runs:
     def _search_orders(self, n_runs: int) -> Optima:
         optima = Optima(self._problem, self.proposals, n_runs, self._rng)
         optima.climb()
-        optima.anneal(_SLOW_COOLING if self._problem.data.n_nodes <= _SMALL else _COOLING)
+        optima.anneal(_SLOW_COOLING if bulk(self._problem.data) <= _SMALL else _COOLING)
         return optima
 
     def _polish(self, optima: Optima) -> None:

@@ -70,11 +70,11 @@ class OrderSearch(Search):
         if self.n_chains is not None:
             check_scalar(self.n_chains, "n_chains", Integral, min_val=2)
         check_scalar(self.min_agreement, "min_agreement", Real, min_val=0, max_val=1)
-        n_sweeps = choose_sweeps(self.n_sweeps, problem.data.n_nodes)
+        n_sweeps = choose_sweeps(self.n_sweeps, problem)
 
         runs = Runs(problem)
         chains = runs.start(self.n_chains or runs.n_first())
-        shares = chains.sample_until_agreed(n_sweeps, self.min_agreement)
+        shares = chains.sample_until_agreed(n_sweeps, self.min_agreement, problem.n_searches)
         while self.n_chains is None and (n_runs := runs.n_more(shares)):
             shares += runs.start_more(n_runs).sample(self.n_sweeps or _LATER_SWEEPS)
 
