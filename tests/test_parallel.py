@@ -111,9 +111,10 @@ def test_the_data_go_to_the_cluster_once(client, monkeypatch):
 
     def note(self):
         pickled.append(self)
-        return vars(self)
+        return get_state(self)
 
-    monkeypatch.setattr(Dataset, "__getstate__", note, raising=False)
+    get_state = Dataset.__getstate__
+    monkeypatch.setattr(Dataset, "__getstate__", note)
     with parallel_config(backend="dask"):
         for stage in "abc":
             assert workers.map(stage, getattr, ["n_rows"] * 4, data) == [50] * 4
