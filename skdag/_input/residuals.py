@@ -19,6 +19,7 @@ from skdag._input.row_space import find_unspanned
 from skdag._input.scaling import Standardizer
 from skdag._input.skew import has_long_tail
 from skdag._input.warp import Warp
+from skdag.data._gram import whitening_map
 
 _KEY = "skdag_n_covariates"  # of DataFrame.attrs, which follows selected rows and columns
 _TOLERANCE = 1e-10  # the least share of a direction's variance that counts as seen
@@ -177,14 +178,7 @@ def _residuals(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return centered - np.nan_to_num(centered) @ basis @ basis.T / len(basis)
 
 
-def whitener(terms: np.ndarray) -> np.ndarray:
-    """Return the map from centred terms, one a column, to uncorrelated ones of unit variance."""
-    _, spreads, directions = np.linalg.svd(terms, full_matrices=False)
-    is_seen = spreads**2 > _TOLERANCE * len(terms)
-    return directions[is_seen].T / spreads[is_seen] * np.sqrt(len(terms))
-
-
 def orthonormal_basis(terms: np.ndarray) -> np.ndarray:
     """Return an intercept, and uncorrelated columns of unit variance that span the terms."""
     centered = terms - terms.mean(axis=0)
-    return np.column_stack([np.ones(len(terms)), centered @ whitener(centered)])
+    return np.column_stack([np.ones(len(terms)), centered @ whitening_map(centered.T)])

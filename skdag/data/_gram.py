@@ -31,10 +31,15 @@ def _principal_axes(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return axes[:, variances > _ROUNDING], np.sqrt(variances[variances > _ROUNDING])
 
 
+def whitening_map(columns: np.ndarray) -> np.ndarray:
+    """Return the weights of uncorrelated combinations of centred columns, of unit variance."""
+    axes, spreads = _principal_axes(columns)
+    return axes / spreads
+
+
 def orthonormal_basis(columns: np.ndarray) -> np.ndarray:
     """Return as many columns of identity covariance as the rank of these, with the same span."""
-    axes, spreads = _principal_axes(columns)
-    return (axes / spreads).T @ columns
+    return whitening_map(columns).T @ columns
 
 
 def residualize(columns: np.ndarray, basis: np.ndarray, starts: np.ndarray) -> np.ndarray:

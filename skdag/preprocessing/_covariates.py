@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from skdag._columns import read_covariates
-from skdag._input.residuals import whitener
 from skdag._input.table import read_like
+from skdag.data._gram import whitening_map
 
 _TOLERANCE = 1e-10  # the least share of a direction's variance that counts as seen
 _BATCH_CELLS = 4_000_000
@@ -28,7 +28,7 @@ class CovariateBasis:
         self._scales = np.nanstd(numeric, axis=1, keepdims=True)
         terms = self._expand(table.numbers)
         self._means = terms.mean(axis=0)
-        self._whitener = whitener(terms - self._means)
+        self._whitener = whitening_map((terms - self._means).T)
 
     @classmethod
     def of(cls, covariates: pd.DataFrame) -> np.ndarray:
