@@ -8,6 +8,7 @@ from sklearn.callback import with_callbacks
 from skdag._estimators.atomic import atomic
 from skdag._estimators.fitted import FittedDAG
 from skdag._estimators.learner import Learner
+from skdag._estimators.own_graph import read_rules
 from skdag._estimators.parameters import (
     ComponentsMixin,
     Seed,
@@ -113,7 +114,8 @@ class BaseDAG(ComponentsMixin, FittedDAG):
     ) -> tuple[TableEncoder, EncodedTable]:
         frame = read_frame(X)
         check_layout(frame)
-        rules = Rules(self._component("knowledge"), frame.columns.tolist())
+        knowledge, search = self._component("knowledge"), self._component("search")
+        rules = read_rules(knowledge, search, frame, self._declared_instruments())
         check_columns(rules.names, frame, "knowledge")
         causes = [*rules.roots, *(source for source, _ in rules.required)]
         covariates = named_columns(self.covariates, frame, "covariates")

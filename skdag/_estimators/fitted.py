@@ -12,6 +12,7 @@ from sklearn.callback import CallbackSupportMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from skdag._estimators.own_graph import find_objections
 from skdag._estimators.parameters import Seed, check_fraction, draw_seed
 from skdag._estimators.pooling import renumber
 from skdag._estimators.tables import edge_table, instrument_table, merged_instruments
@@ -64,6 +65,8 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         self.kinds_ = np.array(encoder.kinds, dtype=object)
         self.edges_ = edge_table(edges, encoder)
         self.instruments_ = instrument_table(diagnosis, encoder)
+        search = getattr(self, "search", None)
+        self.objections_ = find_objections(search, self.edges_, imputations, graph, seed)
         self.chain_agreement_ = float(structure.chain_agreement)
 
     @property

@@ -64,6 +64,9 @@ class MixedDAG(BaseDAG):
         For each pair that ``ci_test`` removed, the nodes that it was conditioned on.
     instruments_ : DataFrame
         Empty here; see :class:`SurrogateInterventionDAG`.
+    objections_ : DataFrame
+        For a :class:`~skdag.search.FixedGraph`: the ``source`` and ``target`` of each arrow whose
+        ``objection`` is "missing" or "unneeded", and its ``p_value``. Otherwise empty.
     chain_agreement_ : float
         How well the sampler's chains agree, from 0 to 1. NaN if the search has no chains.
     n_features_in_ : int

@@ -50,13 +50,18 @@ class Adjustments(NamedTuple):
         }
 
 
-def read_model_frame(model: Any, X: Any) -> pd.DataFrame:
-    """Read X, and check that it has the nodes of a fitted model."""
+def check_fitted(model: Any) -> None:
+    """Refuse anything but a fitted graph."""
     if not hasattr(model, "edges_"):
         raise TypeError(
             f"model must be a fitted graph, got a {type(model).__name__} without edges_. Call "
             "fit first; of a pipeline pass its last step, and of a search its best_estimator_."
         )
+
+
+def read_model_frame(model: Any, X: Any) -> pd.DataFrame:
+    """Read X, and check that it has the nodes of a fitted model."""
+    check_fitted(model)
     frame = read_frame(X)
     names = getattr(model, "feature_names_in_", ())
     if frame.columns.equals(pd.RangeIndex(len(names))):  # the fitted table, as an array

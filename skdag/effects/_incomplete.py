@@ -20,20 +20,28 @@ _SIGNIFICANCE = 0.01
 
 def fit_incomplete(regression: Regression, design: np.ndarray, n_terms: int) -> list[Fit]:
     """Return the fit on the complete rows and, if they may mislead, the reweighted one."""
-    fit, is_missing = regression.fit(design, n_terms), np.isnan(design)
-    if not is_missing.any():
+    fit, sampling = regression.fit(design, n_terms), reweighted_sampling(regression, design)
+    if sampling is None:
         return [fit]
+    reweighted = copy(regression)
+    reweighted.sampling = sampling
+    return [fit, reweighted.fit(design, n_terms)]
+
+
+def reweighted_sampling(regression: Regression, design: np.ndarray) -> Sampling | None:
+    """Weight the rows by the inverse of their chance of being complete, if that matters."""
+    is_missing = np.isnan(design)
+    if not is_missing.any():
+        return None
     is_complete, observed = ~is_missing.any(axis=0), design[~is_missing.any(axis=1)]
     if not (is_complete.any() and _differs_in_outcome(regression, is_complete, observed)):
-        return [fit]
+        return None
     predictors = np.vstack([*map(_standardize, regression.outcome_columns()), observed])
     selection = LogisticRegression(is_complete, Sampling()).fit(predictors, 0)
     chances = expit(selection.intercept + selection.coefficients @ predictors)
     weights, groups, _ = regression.sampling
-    reweighted = copy(regression)
     inverse = 1 / np.where(is_complete, chances, 1.0)
-    reweighted.sampling = Sampling(inverse if weights is None else weights * inverse, groups)
-    return [fit, reweighted.fit(design, n_terms)]
+    return Sampling(inverse if weights is None else weights * inverse, groups)
 
 
 def _differs_in_outcome(regression: Regression, rows: np.ndarray, given: np.ndarray) -> bool:

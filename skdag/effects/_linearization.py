@@ -13,19 +13,20 @@ from skdag.effects._sandwich import Linearization, inverse_root
 
 
 def linearize_glm(
-    design: np.ndarray, outcome: np.ndarray, weights: np.ndarray, is_binary: bool
+    design: np.ndarray, outcome: np.ndarray, weights: np.ndarray, family: str
 ) -> Linearization:
-    """Fit a weighted linear or logistic regression."""
-    from statsmodels.genmod.families import Binomial
+    """Fit a weighted regression of the "Gaussian", "Binomial" or "Poisson" family."""
+    from statsmodels.genmod import families
     from statsmodels.genmod.generalized_linear_model import GLM
     from statsmodels.regression.linear_model import WLS
 
     exog = np.column_stack([np.ones(len(outcome)), design.T])
     whitener = inverse_root((exog.T * weights) @ exog)  # statsmodels wants no redundant column
-    if is_binary:
+    if family != "Gaussian":
+        errors = getattr(families, family)()
         with warnings.catch_warnings(action="ignore"):  # separation is reported for each column
-            fit = GLM(outcome, exog @ whitener, Binomial(), var_weights=weights).fit()
-        curvatures = weights * fit.fittedvalues * (1 - fit.fittedvalues)
+            fit = GLM(outcome, exog @ whitener, errors, var_weights=weights).fit()
+        curvatures = weights * errors.variance(fit.fittedvalues)
     else:
         fit, curvatures = WLS(outcome, exog @ whitener, weights, hasconst=False).fit(), weights
     scores = exog * (weights * (outcome - fit.fittedvalues))[:, None]

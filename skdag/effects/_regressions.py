@@ -138,7 +138,7 @@ class LinearRegression(Regression):
     def _linearize(
         self, design: np.ndarray, rows: np.ndarray, weights: np.ndarray
     ) -> Linearization:
-        return linearize_glm(design, self._scale * self._outcome[rows], weights, is_binary=False)
+        return linearize_glm(design, self._scale * self._outcome[rows], weights, "Gaussian")
 
     def _least_total_information(self, n_rows: int) -> float:
         return _LEAST_UNEXPLAINED_SHARE * n_rows
@@ -177,7 +177,7 @@ class LogisticRegression(Regression):
         self, design: np.ndarray, rows: np.ndarray, weights: np.ndarray
     ) -> Linearization | None:
         codes = self._codes[rows]
-        return linearize_glm(design, codes, weights, is_binary=True) if np.ptp(codes) else None
+        return linearize_glm(design, codes, weights, "Binomial") if np.ptp(codes) else None
 
 
 class CoxRegression(Regression):

@@ -60,7 +60,8 @@ def node_rows(
             continue
         usable = [own for k in effects for own in variants[k] if own.has_estimate(term)]
         unit = scale if per_unit else 1.0
-        row |= _span(fits[kept], usable, term, unit, quantile)
+        row["standardized_effect"] = effects[kept]
+        row |= span(fits[kept], usable, term, unit, quantile)
         row["bound_low"], row["bound_high"] = (
             min(effects.values()) / unit,
             max(effects.values()) / unit,
@@ -68,7 +69,7 @@ def node_rows(
         yield row | describe(kept, fits[kept], term) | {"failure": ""}
 
 
-def _span(reported: Fit, fits: list[Fit], term: int, unit: float, quantile: float) -> Row:
+def span(reported: Fit, fits: list[Fit], term: int, unit: float, quantile: float) -> Row:
     """Return one fit's estimate, with an interval and a p-value that hold for all fits."""
     lows, highs, p_values = [], [], []
     for fit in fits:

@@ -36,7 +36,14 @@ def inverse_root(matrix: np.ndarray) -> np.ndarray:
 def sandwich_errors(
     fit: Linearization, weights: np.ndarray, groups: np.ndarray, columns: slice
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the standard errors of some coefficients, and their degrees of freedom.
+    """Return the standard errors of some coefficients, and their degrees of freedom."""
+    return contrast_errors(fit, weights, groups, np.eye(len(fit.coefficients))[columns])
+
+
+def contrast_errors(
+    fit: Linearization, weights: np.ndarray, groups: np.ndarray, contrasts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the standard errors of ``contrasts @ coefficients``, and their degrees of freedom.
 
     The error is NaN if a coefficient rests on one group alone, which leaves nothing to compare.
     """
@@ -47,7 +54,7 @@ def sandwich_errors(
     # In these coordinates the regressors are orthonormal, and a row's leverage is its square.
     whitener, root = inverse_root(fit.regressors.T @ fit.regressors), inverse_root(fit.information)
     basis = fit.regressors @ whitener
-    bread = (root[columns] @ root.T) @ np.linalg.pinv(whitener.T)
+    bread = (contrasts @ root @ root.T) @ np.linalg.pinv(whitener.T)
 
     scores, inflated = _inflate(np.stack([fit.scores @ whitener, basis]), basis, members)
     covariance = cov_cluster((scores @ bread.T, np.eye(len(bread))), groups, use_correction=False)

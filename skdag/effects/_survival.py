@@ -29,7 +29,7 @@ from skdag.effects._variables import read_events
 _COLUMNS = (
     *("effect", "standard_error", "ci_low", "ci_high", "p_value", "fdr"),
     *("concordance", "concordance_sd", "bound_low", "bound_high", "level", "scale"),
-    *("parents", "n_parent_sets", "all_parent_sets", "n_rows", "failure"),
+    *("parents", "n_parent_sets", "all_parent_sets", "n_rows", "failure", "standardized_effect"),
 )
 
 
@@ -88,11 +88,12 @@ def survival_effects(
     Returns
     -------
     ranking : DataFrame
-        Indexed by node, with the largest ``abs(effect)`` first. A categorical node has a row for
-        each level but its first.
+        Indexed by node, with the largest ``abs(standardized_effect)`` first. A categorical node
+        has a row for each level but its first.
 
         effect, standard_error
-            The log hazard ratio for one standard deviation, given ``parents``.
+            The log hazard ratio for one standard deviation of a continuous node, or for ``level``
+            against the first level, given ``parents``.
         ci_low, ci_high, p_value, fdr
             An interval that spans those of all parent sets, the matching Wald test, and its
             Benjamini-Hochberg adjustment.
@@ -102,9 +103,11 @@ def survival_effects(
         bound_low, bound_high
             The least and the greatest effect over the parent sets.
         level, scale
-            The level, or None; and the standard deviation of the node, or of the level's
-            indicator given those of the other levels. ``effect / scale`` is the effect of one
-            unit, or of the level against the first.
+            The level, or None; and the standard deviation of the node, or 1 for a level.
+            ``effect / scale`` is the effect of one unit, or of the level against the first.
+        standardized_effect
+            The effect of one standard deviation of the node, or of the level's indicator given
+            those of the other levels. It is comparable between all rows.
         parents, n_parent_sets, all_parent_sets
             The set that was kept, the number of sets fitted, and whether that was all.
         n_rows, failure
@@ -131,7 +134,7 @@ def survival_effects(
     background = read_background(model, frame, covariates, outcomes)
     variables = [time, event, strata, background, frame[list(model.nodes_)]]
     sampled, sampling = read_sampling(frame, sample_weight, groups, variables)
-    order, follow_up = _read_follow_up(
+    order, follow_up = read_follow_up(
         time.iloc[sampled], event.iloc[sampled], strata.iloc[sampled], pos_label, sampling
     )
     frame, background = frame.iloc[sampled].iloc[order], background.iloc[sampled].iloc[order]
@@ -146,10 +149,10 @@ def survival_effects(
         for row in _node_rows(own.without_parents(outcomes), regression, folds, quantile)
     )
     table = tabulate(rows, "node", _COLUMNS)
-    return largest_first(table, table["effect"])
+    return largest_first(table, table["standardized_effect"])
 
 
-def _read_follow_up(
+def read_follow_up(
     time: pd.DataFrame,
     event: pd.DataFrame,
     strata: pd.DataFrame,
@@ -201,9 +204,12 @@ def _node_rows(
             {} if folds is None else _cross_validate(regression, adjustments.design(number), folds)
         )
 
-    return node_rows(
-        adjustments, fit, smallest, lambda number, *_: validate(number), quantile, per_unit=False
-    )
+    has_levels = adjustments.node.reference is not None
+
+    def describe(number: int, *_: object) -> Row:
+        return validate(number) | ({"scale": 1.0} if has_levels else {})
+
+    return node_rows(adjustments, fit, smallest, describe, quantile, per_unit=has_levels)
 
 
 def _cross_validate(regression: CoxRegression, design: np.ndarray, folds: np.ndarray) -> Row:

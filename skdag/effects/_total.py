@@ -23,6 +23,7 @@ from skdag.effects._variables import Predictor, read_outcome
 _COLUMNS = (
     *("effect", "standard_error", "ci_low", "ci_high", "p_value", "fdr", "bound_low", "bound_high"),
     *("level", "scale", "parents", "n_parent_sets", "all_parent_sets", "n_rows", "failure"),
+    "standardized_effect",
 )
 
 
@@ -83,6 +84,8 @@ def total_effects(
         level, scale
             The level, or None; and the standard deviation of the node, or of the level's
             indicator given those of the other levels.
+        standardized_effect
+            ``effect * scale``, which is comparable between all rows.
         parents, n_parent_sets, all_parent_sets
             The parents in ``adjacency_``, the number of sets fitted, and whether that was all.
         n_rows, failure

@@ -22,6 +22,7 @@ class Predictor(NamedTuple):
     scales: np.ndarray  # what each column was divided by
     levels: list  # the level of each column, or None
     fault: str = ""  # why it can have no effect estimated
+    reference: Any = None  # the first level
 
 
 class Outcome(NamedTuple):
@@ -50,9 +51,9 @@ def _read_predictor(
 ) -> Predictor:
     name, numbers = table.names[column], table.numbers[column]
     is_missing = np.isnan(numbers)
-    columns, levels = numbers[None, :], [None]
+    columns, reference, levels = numbers[None, :], None, [None]
     if is_categorical:
-        levels = _labels(table, column)[1:]
+        reference, *levels = _labels(table, column)
         check_levels(name, len(levels) + 1, levels[0])
         columns = np.where(is_missing, np.nan, numbers == table.levels(column)[1:, None])
     weights = None if weights is None else weights[~is_missing]
@@ -62,7 +63,7 @@ def _read_predictor(
         scales = _contrast_scales(means)
     else:
         scales = np.sqrt(np.average(centred[:, ~is_missing] ** 2, axis=1, weights=weights))
-    return Predictor(name, centred / scales[:, None], scales, levels)
+    return Predictor(name, centred / scales[:, None], scales, levels, reference=reference)
 
 
 def _contrast_scales(shares: np.ndarray) -> np.ndarray:

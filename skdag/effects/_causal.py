@@ -1,0 +1,225 @@
+"""The effect of one exposure on one outcome."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skdag._input import check_names
+from skdag._input.arguments import column_names, columns_of, read_column
+from skdag._input.names import listing, warn
+from skdag._input.sampling import Sampling, read_sampling
+from skdag._model_columns import read_nodes
+from skdag.effects._adjustment import read_background, read_model_frame
+from skdag.effects._backdoor import OUTSIDE, find_borders
+from skdag.effects._incomplete import reweighted_sampling
+from skdag.effects._regressions import CoxRegression, Fit, complete_rows, regression_for
+from skdag.effects._report import span, upper_quantile
+from skdag.effects._standardization import IDENTITY, LOG, LOGIT, Study
+from skdag.effects._survival import read_follow_up
+from skdag.effects._variables import (
+    Predictor,
+    covariate_predictors,
+    read_outcome,
+    read_predictors,
+    stack,
+    typed_predictors,
+)
+from skdag.search import FixedGraph
+
+_COLUMNS = ["effect", "standard_error", "ci_low", "ci_high", "p_value"]
+
+
+def causal_effect(
+    model: Any,
+    X: Any,
+    exposure: Hashable,
+    outcome: Any,
+    *,
+    event: Any = None,
+    adjust_for: Any = None,
+    covariates: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    pos_label: Any = None,
+    confidence_level: float = 0.95,
+) -> pd.DataFrame:
+    """Estimate the average effect of setting one node on one outcome.
+
+    For a categorical exposure the estimate is doubly robust: it and its interval hold if either
+    the model of the outcome or that of the exposure is right. A continuous exposure gets the
+    average slope of the outcome's model.
+
+    Parameters
+    ----------
+    model : fitted graph
+        A ``MixedDAG``, ``SurrogateInterventionDAG`` or ``BootstrapDAG``.
+    X : DataFrame or array-like of shape (n_rows, n_columns)
+        A table with the model's columns. The rows that are complete for the estimate are used.
+    exposure : column name
+        A node.
+    outcome : column name or array-like of shape (n_rows,)
+        Continuous, binary, a count, or the time to an event. If it is not a node, it is taken to
+        cause no node.
+    event : column name or array-like of shape (n_rows,), default=None
+        For a censored time: whether the event was seen.
+    adjust_for : column names, default=None
+        Replaces what the graph says to adjust for. None takes :func:`adjustment_set` and, if the
+        graph was learned, the exposure's parents, in case their arrows to the outcome were missed.
+    covariates : column names or table, default=None
+        Further columns to adjust for, besides ``model.covariates_``.
+    sample_weight : column name or array-like of shape (n_rows,), default=None
+        Survey weights of any scale, or the counts of a frequency table of categories.
+    groups : column name or array-like of shape (n_rows,), default=None
+        The subject or cluster of each row. Only rows of different groups count as independent.
+    pos_label : label, default=None
+        The value of a binary outcome, or of ``event``, that is the event.
+    confidence_level : float, default=0.95
+        The coverage of the intervals.
+
+    Returns
+    -------
+    effects : DataFrame
+        Indexed by level, with a row for each level of the exposure but the first. A continuous
+        exposure has one row, for one of its units.
+
+        effect, standard_error, ci_low, ci_high, p_value
+            The effect against the ``reference`` level, with its interval and test.
+        measure
+            "mean difference", "risk difference" or "log hazard ratio".
+        reference, adjusted_for, n_rows
+            The first level or None, the columns that were adjusted for, and the rows used.
+
+    Raises
+    ------
+    ValueError
+        If the graph has no valid adjustment set, as in :func:`adjustment_set`.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> from skdag import Knowledge, MixedDAG
+    >>> from skdag.effects import causal_effect
+    >>> age, noise, more_noise = np.random.default_rng(0).normal(size=(3, 4000))
+    >>> X = pd.DataFrame({"age": age, "treated": age + 2 * noise > 0})
+    >>> X["response"] = 2 * X["treated"] - age + more_noise / 2
+    >>> model = MixedDAG(knowledge=Knowledge(roots=["age"], sinks=["response"])).fit(X)
+    >>> causal_effect(model, X, "treated", "response")["effect"].round(1).to_dict()
+    {1: 2.0}
+    """
+    quantile = upper_quantile(confidence_level)
+    frame = read_model_frame(model, X)
+    ends = [read_column(outcome, frame, "outcome")]
+    ends += [] if event is None else [read_column(event, frame, "event")]
+    outcomes = [name for column in ends for name in columns_of(frame, column)]
+    names = _choose_confounders(model, frame, exposure, outcomes, adjust_for)
+    background = read_background(model, frame, covariates, outcomes)
+    names = [name for name in names if name not in columns_of(frame, background)]
+    variables = [*ends, background, frame[list(model.nodes_)]]
+    sampled, sampling = read_sampling(frame, sample_weight, groups, variables)
+    ends = [column.iloc[sampled] for column in ends]
+
+    if event is None:
+        values, pos_label = read_outcome(ends[0], pos_label)
+        rows = np.flatnonzero(~np.isnan(values))
+        values, sampling, is_binary = values[rows], sampling.take(rows), pos_label is not None
+        regression = regression_for(values, is_binary, sampling)
+        measure = "risk difference" if is_binary else "mean difference"
+        share = min(values.mean(), 1 - values.mean()) if is_binary else 1.0
+        is_count = (values >= 0).all() and not (values % 1).any()
+        links = [LOGIT] if is_binary else [IDENTITY, LOG] if is_count else [IDENTITY]
+    else:
+        rows, follow_up = read_follow_up(ends[0], ends[1], ends[0].iloc[:, :0], pos_label, sampling)
+        regression = CoxRegression(follow_up, sampling.take(rows))
+        measure, share = "log hazard ratio", follow_up.events.mean()
+
+    frame, background = frame.iloc[sampled].iloc[rows], background.iloc[sampled].iloc[rows]
+    cause, *confounders = _read_predictors(model, frame, [exposure, *names])
+    confounders += covariate_predictors(background)
+    design = stack([cause, *confounders])
+    complete = _check_rows(cause, design)
+
+    def estimate(sampling: Sampling) -> Fit:
+        study = Study(
+            cause, design[len(cause.columns) :], sampling, complete, share * len(complete)
+        )
+        _check_overlap(study)
+        if not isinstance(regression, CoxRegression):
+            return study.mean_differences(values, links)
+        return study.log_hazard_ratios(regression)
+
+    samplings = [regression.sampling, reweighted_sampling(regression, design)]
+    fits = [estimate(own) for own in samplings if own is not None]
+    if not all(map(fits[0].has_estimate, range(len(cause.levels)))):
+        warn(
+            f"An effect of {exposure!r} has no estimate: the columns that are adjusted for "
+            "determine it, or it rests on a single row or group."
+        )
+    spans = [span(fits[0], fits, term, 1.0, quantile) for term in range(len(cause.levels))]
+    table = pd.DataFrame(spans, pd.Index(cause.levels, dtype=object, name="level"), _COLUMNS)
+    table.loc[table["standard_error"].isna().to_numpy()] = np.nan
+    return table.assign(
+        measure=measure,
+        reference=[cause.reference] * len(table),
+        adjusted_for=[tuple(own.name for own in confounders)] * len(table),
+        n_rows=fits[0].n_rows,
+    )
+
+
+def _choose_confounders(
+    model: Any, frame: pd.DataFrame, exposure: Hashable, outcomes: list[Hashable], adjust_for: Any
+) -> list[Hashable]:
+    if adjust_for is not None:
+        names = column_names(adjust_for, frame)
+        check_names([exposure], list(model.nodes_), "exposure")
+        check_names(names, frame.columns.tolist(), "adjust_for")
+        if clashes := [name for name in names if name in (exposure, *outcomes)]:
+            raise ValueError(f"adjust_for holds the exposure or outcome {listing(clashes)}.")
+        return names
+    nodes = [name for name in outcomes if name in set(model.nodes_)]
+    if not nodes:
+        return find_borders(model, exposure, OUTSIDE).of_exposure
+    names = []
+    for node in nodes:  # a time and its event may both be nodes
+        borders = find_borders(model, exposure, node)
+        names += borders.of_outcome
+        names += (
+            [] if isinstance(getattr(model, "search", None), FixedGraph) else borders.of_exposure
+        )
+    return [name for name in dict.fromkeys(names) if name not in outcomes]
+
+
+def _read_predictors(model: Any, frame: pd.DataFrame, names: list[Hashable]) -> list[Predictor]:
+    found = {own.name: own for own in read_predictors(*read_nodes(model, frame))}
+    others = [name for name in names if name not in found]
+    check_names(others, frame.columns.tolist(), "model")
+    found |= dict(zip(others, typed_predictors(frame[others]), strict=True))
+    return [found[name] for name in names]
+
+
+def _check_rows(cause: Predictor, design: np.ndarray) -> np.ndarray:
+    """Return the complete rows, if they can give an estimate."""
+    if cause.fault:
+        raise ValueError(f"The exposure {cause.name!r} can have no effect: {cause.fault}.")
+    rows = complete_rows(design)
+    is_on = cause.columns[:, rows] > 0
+    has_all_levels = is_on.any(axis=1).all() and not is_on.any(axis=0).all()
+    if len(rows) <= len(design) + 1 or not has_all_levels:
+        raise ValueError(
+            f"Only {len(rows)} rows hold {cause.name!r}, the outcome and all that is adjusted for, "
+            "which is too few for each of its levels. Merge levels, or pass adjust_for."
+        )
+    return rows
+
+
+def _check_overlap(study: Study) -> None:
+    """Warn if a level is all but ruled out in many rows, whose outcome is then extrapolated."""
+    shares = np.bincount(study.codes) / len(study.codes)
+    share = np.mean((study.all_chances < 0.01 * shares).any(axis=1))
+    if share > 0.05:
+        warn(
+            f"In {share:.0%} of the rows, the confounders all but rule out a level of "
+            f"{study.exposure.name!r}. The estimate rests on the outcome's model there. Consider "
+            "keeping only the rows in which every level is possible."
+        )
