@@ -219,3 +219,12 @@ def test_missing_cells_cost_their_rows():
     found, complete = (causal_effect(CONFOUNDED, own, "x", "y") for own in (X, X.dropna()))
     assert found.n_rows.item() == 500
     assert found.effect.item() == pytest.approx(complete.effect.item(), abs=1e-3)
+
+
+@pytest.mark.parametrize("edge", ["xy", "yx"])
+def test_the_interval_spans_an_unsettled_direction(edge):
+    X, model = trial(np.random.default_rng(0)), graph("zxy", ["zx", "zy"], [edge], "x")
+    with pytest.warns(UserWarning, match="is unsettled"):
+        row = causal_effect(model, X, "x", "y").iloc[0]
+    assert row.effect == pytest.approx(causal_effect(CONFOUNDED, X, "x", "y").effect.item())
+    assert (row.ci_low, row.p_value) == (0, 1)

@@ -34,6 +34,10 @@ class _Unmeasured:
 OUTSIDE = _Unmeasured("the outcome")  # one that is no node, and that any node may cause
 
 
+class NoValidSetError(ValueError):
+    """The graph identifies the effect by no adjustment."""
+
+
 class Borders(NamedTuple):
     """Two valid sets. Their union is valid too."""
 
@@ -81,16 +85,27 @@ def adjustment_set(model: Any, exposure: Hashable, outcome: Hashable) -> list[Ha
     return [*find_borders(model, exposure, outcome).of_outcome, *getattr(model, "covariates_", [])]
 
 
-def find_borders(model: Any, exposure: Hashable, outcome: Hashable) -> Borders:
-    """Return the valid sets next to the outcome and next to the exposure, without covariates."""
+def find_borders(
+    model: Any, exposure: Hashable, outcome: Hashable, as_fitted: bool = False
+) -> Borders:
+    """Return the valid sets next to the outcome and next to the exposure, without covariates.
+
+    ``as_fitted`` takes the unsettled edges to point as in ``adjacency_``, except from the outcome
+    straight to the exposure.
+    """
     _check_ends(model, exposure, outcome)
     graph = _causal_graph(model)
+    if as_fitted:
+        if graph.get_edge_data(outcome, exposure, {}).get("unsettled"):
+            graph.remove_edge(outcome, exposure)
+            graph.add_edge(exposure, outcome)
+        nx.set_edge_attributes(graph, False, "unsettled")
     if outcome is OUTSIDE:
         graph.add_edges_from((node, OUTSIDE) for node in model.nodes_)
     moral, allowed = _backdoor_graph(graph, exposure, outcome)
     rest = moral.subgraph(set(moral) - allowed)
     if nx.has_path(rest, exposure, outcome):
-        raise ValueError(
+        raise NoValidSetError(
             f"No adjustment set identifies the effect of {exposure!r} on {_name(outcome)}: "
             + _explain(graph, exposure, outcome)
         )
@@ -201,8 +216,7 @@ def _explain(graph: nx.DiGraph, exposure: Hashable, outcome: Hashable) -> str:
     blamed = blamed or [edge for edge in unsettled if not set(path).isdisjoint(edge)]
     return (
         f"the direction of {abridged([f'{a!r} - {b!r}' for a, b in blamed], ', ', 5)} is "
-        "unsettled. State what you know in `knowledge`, such as tiers, or use total_effects, "
-        "whose interval spans the possibilities."
+        "unsettled. State what you know in `knowledge`, such as tiers."
     )
 
 

@@ -1,6 +1,7 @@
 """The effect of one exposure on one outcome."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ import pandas as pd
 from skdag._input import check_names
 from skdag._input.arguments import column_names, columns_of, read_column
 from skdag._input.names import listing, warn
-from skdag._input.sampling import Sampling, read_sampling
+from skdag._input.sampling import read_sampling
 from skdag._model_columns import read_nodes
 from skdag.effects._adjustment import read_background, read_model_frame
-from skdag.effects._backdoor import OUTSIDE, find_borders
+from skdag.effects._backdoor import OUTSIDE, NoValidSetError, find_borders
 from skdag.effects._incomplete import reweighted_sampling
+from skdag.effects._parent_sets import PartlyDirectedGraph
 from skdag.effects._regressions import CoxRegression, Fit, complete_rows, regression_for
 from skdag.effects._report import span, upper_quantile
 from skdag.effects._standardization import IDENTITY, LOG, LOGIT, Study
@@ -29,6 +31,7 @@ from skdag.effects._variables import (
 from skdag.search import FixedGraph
 
 _COLUMNS = ["effect", "standard_error", "ci_low", "ci_high", "p_value"]
+_MAX_PARENT_SETS = 128
 
 
 def causal_effect(
@@ -94,7 +97,8 @@ def causal_effect(
     Raises
     ------
     ValueError
-        If the graph has no valid adjustment set, as in :func:`adjustment_set`.
+        If a hidden cause leaves no valid adjustment set. Where only unsettled edges do, a warning
+        names them, and the interval spans each set of parents that the exposure may have.
 
     Examples
     --------
@@ -113,9 +117,8 @@ def causal_effect(
     ends = [read_column(outcome, frame, "outcome")]
     ends += [] if event is None else [read_column(event, frame, "event")]
     outcomes = [name for column in ends for name in columns_of(frame, column)]
-    names = _choose_confounders(model, frame, exposure, outcomes, adjust_for)
+    sets = _choose_confounders(model, frame, exposure, outcomes, adjust_for)
     background = read_background(model, frame, covariates, outcomes)
-    names = [name for name in names if name not in columns_of(frame, background)]
     variables = [*ends, background, frame[list(model.nodes_)]]
     sampled, sampling = read_sampling(frame, sample_weight, groups, variables)
     ends = [column.iloc[sampled] for column in ends]
@@ -135,22 +138,27 @@ def causal_effect(
         measure, share = "log hazard ratio", follow_up.events.mean()
 
     frame, background = frame.iloc[sampled].iloc[rows], background.iloc[sampled].iloc[rows]
-    cause, *confounders = _read_predictors(model, frame, [exposure, *names])
-    confounders += covariate_predictors(background)
-    design = stack([cause, *confounders])
-    complete = _check_rows(cause, design)
+    predictors = _read_predictors(model, frame, [exposure, *chain(*sets)])
+    cause, always = predictors[exposure], covariate_predictors(background)
+    shared = columns_of(frame, background)
+    choices = [[predictors[name] for name in own if name not in shared] + always for own in sets]
 
-    def estimate(sampling: Sampling) -> Fit:
-        study = Study(
-            cause, design[len(cause.columns) :], sampling, complete, share * len(complete)
-        )
-        _check_overlap(study)
-        if not isinstance(regression, CoxRegression):
-            return study.mean_differences(values, links)
-        return study.log_hazard_ratios(regression)
+    def estimate(confounders: list[Predictor]) -> Iterator[Fit]:
+        width, design = len(cause.columns), stack([cause, *confounders])
+        if any(own.name in outcomes for own in confounders):  # nothing acts on its own cause
+            yield Fit(np.zeros(width), np.zeros(width), len(frame))
+            return
+        complete = _check_rows(cause, design)
+        for own in filter(None, [regression.sampling, reweighted_sampling(regression, design)]):
+            study = Study(cause, design[width:], own, complete, share * len(complete))
+            if confounders is choices[0] and own is regression.sampling:
+                _check_overlap(study)
+            if isinstance(regression, CoxRegression):
+                yield study.log_hazard_ratios(regression)
+            else:
+                yield study.mean_differences(values, links)
 
-    samplings = [regression.sampling, reweighted_sampling(regression, design)]
-    fits = [estimate(own) for own in samplings if own is not None]
+    fits = [fit for own in choices for fit in estimate(own)]
     if not all(map(fits[0].has_estimate, range(len(cause.levels)))):
         warn(
             f"An effect of {exposure!r} has no estimate: the columns that are adjusted for "
@@ -162,40 +170,52 @@ def causal_effect(
     return table.assign(
         measure=measure,
         reference=[cause.reference] * len(table),
-        adjusted_for=[tuple(own.name for own in confounders)] * len(table),
+        adjusted_for=[tuple(own.name for own in choices[0])] * len(table),
         n_rows=fits[0].n_rows,
     )
 
 
 def _choose_confounders(
     model: Any, frame: pd.DataFrame, exposure: Hashable, outcomes: list[Hashable], adjust_for: Any
-) -> list[Hashable]:
+) -> list[list[Hashable]]:
+    """Return the set to report, and any others that the interval must span."""
     if adjust_for is not None:
         names = column_names(adjust_for, frame)
         check_names([exposure], list(model.nodes_), "exposure")
         check_names(names, frame.columns.tolist(), "adjust_for")
         if clashes := [name for name in names if name in (exposure, *outcomes)]:
             raise ValueError(f"adjust_for holds the exposure or outcome {listing(clashes)}.")
-        return names
+        return [names]
     nodes = [name for name in outcomes if name in set(model.nodes_)]
-    if not nodes:
-        return find_borders(model, exposure, OUTSIDE).of_exposure
-    names = []
-    for node in nodes:  # a time and its event may both be nodes
-        borders = find_borders(model, exposure, node)
-        names += borders.of_outcome
-        names += (
-            [] if isinstance(getattr(model, "search", None), FixedGraph) else borders.of_exposure
-        )
+    try:
+        return [_valid_set(model, exposure, nodes, as_fitted=False)]
+    except NoValidSetError as error:
+        fitted = _valid_set(model, exposure, nodes, as_fitted=True)
+        warn(f"{error} The estimate is for the likeliest graph, and its interval spans the others.")
+    number = list(model.nodes_).index(exposure)
+    found = PartlyDirectedGraph(model, nodes).parent_sets(number, _MAX_PARENT_SETS).sets
+    return [fitted, *(model.nodes_[own].tolist() for own in found)]
+
+
+def _valid_set(
+    model: Any, exposure: Hashable, outcomes: list[Hashable], as_fitted: bool
+) -> list[Hashable]:
+    if not outcomes:
+        return find_borders(model, exposure, OUTSIDE, as_fitted).of_exposure
+    is_learned, names = not isinstance(getattr(model, "search", None), FixedGraph), []
+    for outcome in outcomes:  # a time and its event may both be nodes
+        borders = find_borders(model, exposure, outcome, as_fitted)
+        names += borders.of_outcome + (borders.of_exposure if is_learned else [])
     return [name for name in dict.fromkeys(names) if name not in outcomes]
 
 
-def _read_predictors(model: Any, frame: pd.DataFrame, names: list[Hashable]) -> list[Predictor]:
+def _read_predictors(
+    model: Any, frame: pd.DataFrame, names: list[Hashable]
+) -> dict[Hashable, Predictor]:
     found = {own.name: own for own in read_predictors(*read_nodes(model, frame))}
     others = [name for name in names if name not in found]
     check_names(others, frame.columns.tolist(), "model")
-    found |= dict(zip(others, typed_predictors(frame[others]), strict=True))
-    return [found[name] for name in names]
+    return found | dict(zip(others, typed_predictors(frame[others]), strict=True))
 
 
 def _check_rows(cause: Predictor, design: np.ndarray) -> np.ndarray:
