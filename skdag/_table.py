@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from skdag._families import Family
+from skdag._families.rates import at_equal_depth
 from skdag._graph.constraints import Constraints
 from skdag._input.ties import tie_spreads
 from skdag._knowledge import Rules
@@ -36,7 +37,7 @@ class EncodedTable:
 
     def dataset(self, completed: np.ndarray) -> Dataset:
         """Wrap a completion of ``values``."""
-        return Dataset(
+        data = Dataset(
             completed,
             self.n_levels,
             self.names,
@@ -45,12 +46,14 @@ class EncodedTable:
             self.n_covariates,
             self.families,
         )
+        return at_equal_depth(data)
 
     def blur_ties(self, data: Dataset, seed: int) -> Dataset:
         """Return a completion as a search should see it, with noise in heavily tied cells."""
         is_continuous = (self.n_levels == 0) & (np.arange(len(self.n_levels)) < data.n_nodes)
+        is_continuous[list(self.families)] = False
         spreads = tie_spreads(self.values, is_continuous)
-        if not spreads:
+        if not spreads or self.families:
             return data
         whole = data.unadjusted
         columns = np.array([whole.column(variable) for variable in range(whole.n_variables)])

@@ -47,6 +47,14 @@ class Family(ABC):
         """Return the family for some of the rows, if it keeps anything by row."""
         return self
 
+    def is_searched(self, data: Dataset) -> bool:
+        """Tell whether a search should score a node without levels by this, or by its stand-in."""
+        return True
+
+    def response(self, data: Dataset, node: int) -> np.ndarray:
+        """Return what else ``summarizer`` reads of a node, of shape (n, n_rows)."""
+        return np.empty((0, data.n_rows))
+
     def baseline(self, data: Dataset, node: int) -> float:
         """Return the objective of ``summarizer``'s fit without parents, which it subtracts."""
         return 0.0
@@ -81,3 +89,9 @@ class Regression:
             for k, contrasts in enumerate(self.contrasts)
         ]
         return np.concatenate(blocks, axis=-1) if blocks else inputs
+
+
+class AmountModel(Regression):
+    """A model that predicts ``Amounts``, with densities in the user's own units."""
+
+    is_discrete = True  # in that no normal distribution stands for it

@@ -1,6 +1,6 @@
 """What a node model predicts: one distribution for each row."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from scipy.special import betaln, log_softmax
@@ -51,7 +51,24 @@ class Discrete(NamedTuple):
         return self.support[draw_index(self.log_probabilities, rng)]
 
 
-Distribution = Normal | Student | Discrete
+class Distribution(Protocol):
+    """What every prediction can do."""
+
+    def log_density(self, values: np.ndarray) -> np.ndarray: ...
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray: ...
+
+
+@runtime_checkable
+class Amounts(Distribution, Protocol):
+    """Distributions that are neither bell-shaped nor on a few values."""
+
+    def grid(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return values that cover each distribution, and the weight of each in a sum or integral.
+
+        ``scores`` are ascending normal scores of shape (n, 1). The results have n - 1 rows.
+        """
+        ...
 
 
 def draw_index(log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:

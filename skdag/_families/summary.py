@@ -36,6 +36,8 @@ class Fitter(NamedTuple):
     shares: np.ndarray  # of each categorical variable's levels
     excess_kurtosis: np.ndarray  # by node; not below 0
     baselines: np.ndarray  # by node: see ``Family.baseline``
+    responses: np.ndarray  # each ``Family.response``, stacked
+    response_rows: np.ndarray  # by node: where its own begins
     reads_rows: np.ndarray  # by node: whether a fit is dear enough to cache
     regresses_by_cell: bool
     has_tables: bool

@@ -3,7 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from skdag._families import Family
+from skdag._families.count import Count
+from skdag._families.units import Units
 from skdag._input import ordering
+from skdag._input.counts import Counts
 from skdag._input.outliers import find_stray_levels, find_wild_cells, pull_in
 from skdag._input.scaling import Scale
 from skdag._input.table import Table, nearest
@@ -21,6 +25,10 @@ class Coding:
         by content.
     levels : dict of int to ndarray
         For each categorical variable, the table's number for each code.
+    counts : ndarray
+        The variables that are counts.
+    families : dict of int to Family
+        The variables without levels that are not plainly continuous.
     wild_cells : dict of int to ndarray
         Each outlying row of the table, with the columns in which it is wild.
     """
@@ -32,6 +40,7 @@ class Coding:
         is_categorical: np.ndarray,
         is_instrument: np.ndarray,
         is_covariate: np.ndarray,
+        counts: Counts,
     ) -> np.ndarray:
         """Learn the coding of some columns, and return their values with outlying rows tamed."""
         continuous = columns[~is_categorical[columns]]
@@ -40,7 +49,9 @@ class Coding:
         levels, codes = _factorize(numbers)
         if (is_stray := find_stray_levels(codes)).any():
             levels, codes = _factorize(np.where(is_stray, np.nan, numbers))
-        values = self._fit_scale(table, continuous, ~is_instrument[continuous], codes)
+        is_read = counts.is_read[continuous]  # whose far-out rows are only deep ones
+        self._scale = Scale(is_logged=is_read)
+        values = self._fit_scale(table, continuous, ~is_instrument[continuous] & ~is_read, codes)
 
         keys, level_orders = ordering.sort_keys(values, codes)
         stacked = np.concatenate([continuous, categorical])
@@ -53,6 +64,13 @@ class Coding:
                 variables.tolist(), levels, level_orders, strict=True
             )
         }
+        self.counts = np.flatnonzero(counts.is_count[self.columns])
+        self.families: dict[int, Family] = {}
+        for place in np.flatnonzero(counts.is_count[continuous]).tolist():
+            own = self._scale.column(place)
+            family = Count(Units(own), not own.is_warped, bool(is_read[place]))
+            self.families[int(self._continuous[place])] = family
+        self.families = dict(sorted(self.families.items()))
         return self._assemble(values, {v: table.numbers[self.columns[v]] for v in self.levels})
 
     def _fit_scale(
@@ -65,7 +83,6 @@ class Coding:
         tame = table.numbers[continuous]
         for row, wild in wild_cells.items():
             tame[wild, row] = np.nan
-        self._scale = Scale()
         values = self._scale.fit_forward(tame, is_free, codes)
         rows = list(wild_cells)
         values[:, rows] = self._scale.forward(table.numbers[:, rows][continuous])[0]
@@ -77,7 +94,7 @@ class Coding:
         log_jacobian = np.zeros_like(numbers)
         scaled, log_jacobian[self._continuous] = self._scale.forward(numbers[self._continuous])
         values = self._assemble(scaled, {variable: numbers[variable] for variable in self.levels})
-        log_jacobian[np.isnan(values)] = 0
+        log_jacobian[np.isnan(values)] = log_jacobian[self.counts] = 0
         return values, log_jacobian
 
     def _assemble(self, scaled: np.ndarray, categorical: dict[int, np.ndarray]) -> np.ndarray:
@@ -92,6 +109,7 @@ class Coding:
         """Return the table's numbers for complete values."""
         numbers = np.empty_like(values)
         numbers[self._continuous] = self._scale.backward(values[self._continuous])
+        numbers[self.counts] = np.abs(np.round(numbers[self.counts]))
         for variable, levels in self.levels.items():
             numbers[variable] = levels[values[variable].astype(np.int64)]
         return numbers

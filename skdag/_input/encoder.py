@@ -9,6 +9,7 @@ import pandas as pd
 from skdag._families import Family
 from skdag._input import covariates, kinds, limits
 from skdag._input.coding import Coding
+from skdag._input.counts import check_counts, find_counts
 from skdag._input.frames import read_frame
 from skdag._input.instruments import convert_to_dosages, read_instruments
 from skdag._input.missing_codes import warn_of_codes
@@ -129,6 +130,8 @@ class TableEncoder:
             residuals = np.flatnonzero(self.removal.is_residual).tolist()
             has_levels = dict.fromkeys(residuals, False) | has_levels
         is_categorical = kinds.find_categorical(table, declared, has_levels) & ~is_instrument
+        counts = find_counts(table, is_node, dict.fromkeys(declared or (), "") | given_kinds)
+        is_categorical &= ~counts.is_count
         self.nodes = [names[column] for column in np.flatnonzero(is_node)]
         self._labels, self._is_instrument = table.labels, is_instrument
         self._dtypes = {
@@ -150,7 +153,9 @@ class TableEncoder:
         typed = columns[~is_instrument[columns]]
         kinds.warn_of_case_slips(table, typed)
         if declared is None:
-            guessed = np.setdiff1d(typed[~is_categorical[typed]], list(given_kinds))
+            guessed = np.setdiff1d(
+                typed[~(is_categorical | counts.is_count)[typed]], list(given_kinds)
+            )
             kinds.warn_of_possible_codes(table, guessed)
         totals = table.numbers[list(self._selection.combinations)]
         steps = np.diff(totals)
@@ -163,8 +168,9 @@ class TableEncoder:
         }
         self.families: dict[int, Family] = {}
         values = self._coding.fit_encode(
-            table, columns, is_categorical, is_instrument, is_covariate
+            table, columns, is_categorical, is_instrument, is_covariate, counts
         )
+        self.families |= self._coding.families
         self._warp_first(values, is_node & ~is_categorical)
         self._describe_variables(names)
         self._describe_instruments(names, pairs)
@@ -249,6 +255,9 @@ class TableEncoder:
         place = columns.searchsorted
         for block in blocks:
             numbers[place(block.head)] = block.levels(numbers[place(block.columns)])
+        counts = self._coding.columns[self._coding.counts]
+        advice = "To model it otherwise, make it 'continuous' in kinds."
+        check_counts(numbers[place(counts)], self._names[counts].tolist(), advice)
         values, log_jacobian = self._coding.encode(numbers[place(self._coding.columns)])
         return values.T, log_jacobian.T
 

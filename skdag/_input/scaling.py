@@ -34,6 +34,9 @@ class Standardizer:
         reduced *= reduced
         return cls(centers * units, np.sqrt(_row_means(reduced)) * units)
 
+    def subset(self, columns: np.ndarray | list[int]) -> "Standardizer":
+        return Standardizer(self.centers[columns], self.scales[columns])
+
     def forward(self, numbers: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             values = numbers / self.scales
@@ -45,15 +48,27 @@ class Standardizer:
 
 
 class Scale:
-    """Standardise each column, and warp toward normality those that gain by it."""
+    """Standardise each column, and warp toward normality those that gain by it.
+
+    Reads first become ``log(1 + x)``. Their depth would mislead the choice of a warp.
+    """
+
+    def __init__(self, is_logged: np.ndarray) -> None:
+        self._is_logged = is_logged
+
+    def _logged(self, numbers: np.ndarray) -> np.ndarray:
+        if not self._is_logged.any():
+            return numbers
+        return np.where(self._is_logged[:, None], np.log1p(np.maximum(numbers, 0)), numbers)
 
     def fit_forward(
         self, numbers: np.ndarray, is_free: np.ndarray, codes: np.ndarray
     ) -> np.ndarray:
         """Learn from continuous columns, whether each may be warped, and the categorical ones."""
+        numbers = self._logged(numbers)
         self._before = Standardizer.fit(numbers)
         values = self._before.forward(numbers)
-        self._warped, self._warp = choose_warp(values, is_free, codes)
+        self._warped, self._warp = choose_warp(values, is_free & ~self._is_logged, codes)
         scores = self._warp.forward(values[self._warped])[0]
         self._after = Standardizer.fit(scores)
         values[self._warped] = self._after.forward(scores)
@@ -61,8 +76,10 @@ class Scale:
 
     def forward(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the values of the numbers, and the log of the slope at each."""
+        numbers = self._logged(numbers)
         values = self._before.forward(numbers)
         log_slopes = np.repeat(-np.log(self._before.scales), numbers.shape[1], axis=1)
+        log_slopes[self._is_logged] -= numbers[self._is_logged]
         scores, log_warp_slopes = self._warp.forward(values[self._warped])
         values[self._warped] = self._after.forward(scores)
         log_slopes[self._warped] += log_warp_slopes - np.log(self._after.scales)
@@ -72,4 +89,27 @@ class Scale:
         """Return the numbers that have the values."""
         values = values.copy()
         values[self._warped] = self._warp.backward(self._after.backward(values[self._warped]))
-        return self._before.backward(values)
+        numbers = self._before.backward(values)
+        numbers[self._is_logged] = np.expm1(numbers[self._is_logged])
+        return numbers
+
+    def column(self, column: int) -> "ColumnScale":
+        """Return the map of one column."""
+        own, places = Scale(self._is_logged[[column]]), np.flatnonzero(self._warped == column)
+        own._before, own._after = self._before.subset([column]), self._after.subset(places)
+        own._warped, own._warp = np.arange(len(places)), self._warp.subset(places)
+        return ColumnScale(own, is_warped=len(places) > 0)
+
+
+@dataclass(frozen=True)
+class ColumnScale:
+    """The map of one column, for arrays of any shape."""
+
+    scale: Scale
+    is_warped: bool
+
+    def forward(self, numbers: np.ndarray) -> np.ndarray:
+        return self.scale.forward(numbers.reshape(1, -1))[0].reshape(numbers.shape)
+
+    def backward(self, values: np.ndarray) -> np.ndarray:
+        return self.scale.backward(values.reshape(1, -1)).reshape(values.shape)

@@ -65,6 +65,15 @@ class Table:
         """The least and the greatest number of each column."""
         return self.ordered[:, 0], self.ordered[np.arange(len(self.names)), self.n_observed - 1]
 
+    @cached_property
+    def is_whole(self) -> np.ndarray:
+        """Whether each column holds whole numbers alone, and none so large that it must."""
+        low, high = self.extremes
+        is_whole = (low % 1 == 0) & (high % 1 == 0) & (np.maximum(-low, high) < 2.0**53)
+        cells = self.numbers[is_whole]
+        is_whole[is_whole] = ~(cells > np.floor(cells)).any(axis=1)
+        return is_whole
+
     def levels(self, column: int) -> np.ndarray:
         """Return the distinct numbers of a column."""
         return np.unique(self.ordered[column, : self.n_observed[column]])

@@ -10,11 +10,20 @@ from typing import cast
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from skdag._families.base import NodeModel, gather_inputs
-from skdag._families.distributions import Discrete, Distribution, Normal, Student, draw_index
+from skdag._families.base import AmountModel, NodeModel, gather_inputs
+from skdag._families.distributions import (
+    Amounts,
+    Discrete,
+    Distribution,
+    Normal,
+    Student,
+    draw_index,
+)
 
 # In standard deviations. At this spacing a sum over a normal density is its integral to 8 digits.
 _GRID = np.arange(-5.0, 6.0)
+_FINE_GRID = np.linspace(-6.0, 4.0, 41)[:, None]  # for amounts, which their children do not narrow
+_N_NEWTON_STEPS = 5
 
 
 class Blanket:
@@ -48,29 +57,31 @@ class Blanket:
             return self.prior.draw(rng)
         if isinstance(self.prior, Normal) and not any(child.is_discrete for child in self.children):
             return self._normal_approximation(self.prior).draw(rng)  # which is then exact
-        candidates, _ = self._candidates(rng.uniform(-0.5, 0.5, self.n_cells))
-        chosen = draw_index(self._log_joint(candidates).T, rng)
+        candidates, spacing = self._candidates(rng.uniform(-0.5, 0.5, self.n_cells))
+        chosen = draw_index((self._log_joint(candidates) + np.log(spacing)).T, rng)
         return candidates[chosen, np.arange(self.n_cells)]
 
     def best(self) -> np.ndarray:
-        """Return each cell's mean, or its likeliest level."""
-        candidates, _ = self._candidates()
-        log_joint = self._log_joint(candidates)
-        if isinstance(self.prior, Discrete):
-            return self.prior.support[log_joint.argmax(axis=0)]
+        """Return each cell's mean, or its likeliest value if the mean may be no possible one."""
+        candidates, spacing = self._candidates()
+        log_joint = self._log_joint(candidates) + np.log(spacing)
+        if isinstance(self.prior, Discrete | Amounts):
+            return candidates[log_joint.argmax(axis=0), np.arange(self.n_cells)]
         return (softmax(log_joint, axis=0) * candidates).sum(axis=0)
 
     def log_density(self, values: np.ndarray) -> np.ndarray:
         """Return the log density of one value for each cell."""
         candidates, spacing = self._candidates()
         log_joint = self._log_joint(np.vstack([values, candidates]))
-        return log_joint[0] - logsumexp(log_joint[1:], axis=0) - np.log(spacing)
+        return log_joint[0] - logsumexp(log_joint[1:] + np.log(spacing), axis=0)
 
     def _candidates(self, offsets: np.ndarray | float = 0.0) -> tuple[np.ndarray, np.ndarray]:
         """Return the values to try, of shape (n_candidates, n_cells), and their spacing."""
         if isinstance(self.prior, Discrete):
             return np.tile(self.prior.support[:, None], self.n_cells), np.ones(self.n_cells)
-        centre, spacing = self._normal_approximation(self.prior)
+        if isinstance(self.prior, Amounts):
+            return self.prior.grid(_FINE_GRID + offsets * (_FINE_GRID[1] - _FINE_GRID[0]))
+        centre, spacing = self._normal_approximation(cast(Normal, self.prior))
         return centre + spacing * (_GRID[:, None] + offsets), spacing
 
     def _normal_approximation(self, prior: Normal | Student) -> Normal:
@@ -82,7 +93,21 @@ class Blanket:
                 slope = (predicted.mean[1] - predicted.mean[0]) / predicted.scale[0]
                 precision[child.cells] += slope**2
                 pull[child.cells] += slope * (child.values - predicted.mean[0]) / predicted.scale[0]
-        return Normal(prior.mean + pull / precision, precision**-0.5)
+        normal = Normal(prior.mean + pull / precision, precision**-0.5)
+        if any(child.is_amount for child in self.children):
+            return self._laplace_approximation(normal)
+        return normal
+
+    def _laplace_approximation(self, start: Normal) -> Normal:
+        """Climb to the mode. Many counts together can pin their parent down, as they do a depth."""
+        centre, spread = start
+        for _ in range(_N_NEWTON_STEPS):
+            below, at, above = self._log_joint(centre + spread * np.c_[[-1.0, 0.0, 1.0]])
+            curvature = np.maximum(2 * at - below - above, (spread / start.scale) ** 2)
+            step = spread * (above - below) / (2 * curvature)
+            centre = centre + step.clip(-1.5 * start.scale, 1.5 * start.scale)
+            spread = spread / np.sqrt(curvature)
+        return Normal(centre, spread)
 
     def _log_joint(self, candidates: np.ndarray) -> np.ndarray:
         total = self.prior.log_density(candidates)
@@ -108,6 +133,7 @@ class _Child:
         self.cells = np.flatnonzero(counted)
         self.inputs = gather_inputs(model, table, rows[self.cells])
         self.values = table[child, rows[self.cells]]
+        self.is_amount = isinstance(model, AmountModel)
 
     def predict(self, candidates: np.ndarray) -> Distribution:
         """Predict the child for each candidate value of the parent."""

@@ -27,7 +27,7 @@ class Mixture:
     ) -> np.ndarray:
         """Draw rows in which some variables are held at fixed values."""
         chosen = rng.integers(len(self.networks), size=n_rows)
-        values = np.empty((n_rows, len(self.networks[0].models)))
+        values = np.empty((n_rows, self.networks[0].n_visible))
         for number in np.unique(chosen):
             rows = chosen == number
             own = {v: np.broadcast_to(value, n_rows)[rows] for v, value in fixed.items()}

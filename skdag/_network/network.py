@@ -7,8 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from skdag._families import family_of
-from skdag._families.base import NodeModel, gather_inputs
+from skdag._families.base import AmountModel, NodeModel, gather_inputs
 from skdag._families.distributions import Distribution
+from skdag._families.linear import LinearNode
+from skdag._families.rates import counts_of
 from skdag._graph.sparse import from_arrows, parent_lists, topological_order
 from skdag._network.blanket import Blanket
 from skdag._network.frequencies import Frequencies
@@ -30,13 +32,23 @@ class _LeftOut:
 _LEFT_OUT = cast(NodeModel, _LeftOut())
 
 
+def _with_depth(data: Dataset) -> Dataset:
+    """Return the table as it was given, and the log depth as one more variable if it has reads."""
+    whole = data.unadjusted
+    if data.depths is None:
+        return whole
+    values, n_levels = np.c_[whole.values(), np.log(data.depths)], [*whole.n_levels, 0]
+    return Dataset(values, n_levels, None, whole.instruments, whole.sample, 0, whole.families)
+
+
 class Network:
     """A model for each variable of ``data``, given its parents in ``graph``.
 
     ``graph`` runs over all variables, so it holds the arrows from instruments too. Covariates
-    follow the variables, and are parents of every node. Methods take and return encoded values of
-    shape (n_rows, n_variables), with NaN for a missing cell. A network that only redraws cells
-    can leave out the models of the variables that ``is_needed`` does not mark.
+    follow the variables, and are parents of every node. A sequencing depth is a hidden variable
+    after those. Methods take and return encoded values of shape (n_rows, n_variables), with NaN
+    for a missing cell. A network that only redraws cells can leave out the models of the variables
+    that ``is_needed`` does not mark.
     """
 
     def __init__(
@@ -44,6 +56,9 @@ class Network:
     ) -> None:
         whole = data.unadjusted
         covariates = list(range(data.n_variables, whole.n_variables))
+        self.n_visible, reads = whole.n_variables, set(counts_of(data, reads_only=True))
+        whole = _with_depth(data)
+        depth = list(range(self.n_visible, whole.n_variables))
         if is_needed is None:
             is_needed = np.ones(data.n_variables, dtype=bool)
         else:
@@ -52,12 +67,14 @@ class Network:
         variants, self.models = choose_variants(data, graph), list[NodeModel]()
         for node, parents in enumerate(parent_lists(graph)[: data.n_nodes]):
             family = family_of(data, node)
+            others = covariates if reads.isdisjoint([node, *parents]) else covariates + depth
             self.models.append(
-                family.fit(whole, node, parents, covariates, variants.get(node))
+                family.fit(whole, node, parents, others, variants.get(node))
                 if is_needed[node]
                 else _LEFT_OUT
             )
-        self.models += [Frequencies(whole, v) for v in range(data.n_nodes, whole.n_variables)]
+        self.models += [Frequencies(whole, v) for v in range(data.n_nodes, self.n_visible)]
+        self.models += [LinearNode(whole, v, []) for v in depth]
         arrows = [(v, child) for child, model in enumerate(self.models) for v in model.given]
         graph, data = from_arrows(arrows, whole.n_variables), whole
         self.children = parent_lists(graph.T)
@@ -68,7 +85,8 @@ class Network:
 
     def draw_parameters(self, data: Dataset, rng: np.random.Generator) -> None:
         """Replace each model by one draw from its posterior given ``data``, its training rows."""
-        self.models = [model.draw(data.unadjusted, rng) for model in self.models]
+        whole = _with_depth(data)
+        self.models = [model.draw(whole, rng) for model in self.models]
 
     def log_densities(self, values: np.ndarray) -> np.ndarray:
         """Return the log density of each row's observed nodes, given its instruments.
@@ -77,7 +95,8 @@ class Network:
         observed)``. The denominator is taken as a product over cells, which is exact unless one
         missing cell is in the Markov blanket of another.
         """
-        table, missing = self._standardize(values), np.isnan(values).T
+        table = self._standardize(values)
+        missing = np.isnan(table)
         counted = self._informative(missing)
         for heeded in [np.zeros_like(counted)] + [counted] * _SWEEPS_TO_SETTLE:
             for variable, rows, blanket in self._blankets(table, missing & counted, heeded):
@@ -91,7 +110,8 @@ class Network:
             rows = np.flatnonzero(counted[variable] & (missing[variable] | is_node))
             predicted = self._predict(variable, table, rows)
             total[rows] += predicted.log_density(table[variable, rows])
-            total -= np.log(scale) * (is_node & ~missing[variable])
+            if is_node and not isinstance(self.models[variable], AmountModel):
+                total -= np.log(scale) * ~missing[variable]
         return total
 
     def sample(
@@ -104,19 +124,27 @@ class Network:
             table[variable] = self._predict(variable, table, rows).draw(rng)
             if variable in fixed:
                 table[variable] = (fixed[variable] - self.means[variable]) / self.scales[variable]
-        return table.T * self.scales + self.means
+        return self._restore(table)
 
     def redraw(
         self, values: np.ndarray, missing: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         """Return complete ``values`` after one Gibbs sweep over the cells marked ``missing``."""
-        table, holes = self._standardize(values), missing.T
+        table = self._standardize(values)
+        holes = np.isnan(table)
+        table[holes], holes[: self.n_visible] = 0.0, missing.T
         for variable, rows, blanket in self._blankets(table, holes, self._informative(holes)):
             table[variable, rows] = blanket.draw(rng)
-        return np.where(missing, table.T * self.scales + self.means, values)
+        return np.where(missing, self._restore(table), values)
 
     def _standardize(self, values: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(((values - self.means) / self.scales).T)
+        """Return one variable a row, with the hidden ones missing."""
+        table = np.full((len(self.models), len(values)), np.nan)
+        table[: self.n_visible] = values.T
+        return (table - self.means[:, None]) / self.scales[:, None]
+
+    def _restore(self, table: np.ndarray) -> np.ndarray:
+        return (table.T * self.scales + self.means)[:, : self.n_visible]
 
     def _predict(self, variable: int, table: np.ndarray, rows: np.ndarray) -> Distribution:
         model = self.models[variable]

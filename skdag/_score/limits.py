@@ -42,6 +42,11 @@ def has_stand_in(data: Dataset, n_coefficients: int) -> np.ndarray:
     return (data.n_levels > 0) & ~has_logit & (not has_tables(data))
 
 
+def has_room_for_index(data: Dataset, n_coefficients: int) -> bool:
+    """Tell whether a regression has room for the adjusters, the widest parent and a few more."""
+    return bool(2 + len(data.adjusters) + data.widths.max() + _FEW_COLUMNS <= n_coefficients)
+
+
 def crowded_nodes(data: Dataset, space: Space, dag: csr_array) -> tuple[int, ...]:
     """Return the nodes that have no room for a candidate parent that BIC would add."""
     lists, widths = parent_lists(dag), data.widths

@@ -13,7 +13,13 @@ from skdag._families.summary import EFFECTS, Fitter
 from skdag._linear.lambdas import GramWork
 from skdag._score.evidence import Prior, Responsibilities
 from skdag._score.full import FullScore, Model, compute_score, score_families
-from skdag._score.limits import has_stand_in, has_tables, max_coefficients, max_columns
+from skdag._score.limits import (
+    has_room_for_index,
+    has_stand_in,
+    has_tables,
+    max_coefficients,
+    max_columns,
+)
 from skdag._score.quick import QuickScore
 from skdag._score.space import Space, arrows_of
 from skdag.data import Dataset
@@ -75,6 +81,7 @@ class Fits:
         *,
         use_logit: bool = True,
         regress_by_cell: bool = True,
+        use_amounts: bool = True,
         caches: bool = True,
     ) -> None:
         # A few heavy or dependent rows would pass for a cell with a variance of its own.
@@ -82,11 +89,19 @@ class Fits:
         self.regress_by_cell = regress_by_cell and is_even
         self.n_coefficients = use_logit * max_coefficients(data.n_rows)
         stands_in = has_stand_in(data, self.n_coefficients) | (not data.sample.is_independent)
+        # The likelihoods of counts and amounts have no tables to fall back on.
+        use_amounts &= has_room_for_index(data, self.n_coefficients)
+        for node, family in data.families.items():
+            if not data.n_levels[node]:
+                stands_in[node] |= not (use_amounts and family.is_searched(data))
         self.families = [
             GAUSSIAN if stands_in[node] else family_of(data, node) for node in range(data.n_nodes)
         ]
         self.reads_rows = np.array([family.reads_rows for family in self.families])
         self.baselines = np.array([own.baseline(data, v) for v, own in enumerate(self.families)])
+        responses = [own.response(data, v) for v, own in enumerate(self.families)]
+        self.responses = np.vstack(responses)
+        self.response_rows = np.cumsum([0, *map(len, responses)])
         self.shares = np.zeros((len(data.codes), int(data.n_levels.max(initial=2))))
         for row, shares in enumerate(data.level_shares.values()):
             self.shares[row, : len(shares)] = shares
@@ -112,6 +127,8 @@ class Weighting(NamedTuple):
             np.array(fits.shares),
             np.array(fits.excess_kurtosis),
             np.array(fits.baselines),
+            np.array(fits.responses),
+            np.array(fits.response_rows),
             np.array(fits.reads_rows),
             fits.regress_by_cell,
             has_tables(data),

@@ -26,7 +26,7 @@ def choose_variants(data: Dataset, graph: csr_array) -> dict[int, int]:
     no_arrows = from_arrows([], data.n_nodes)
     space = Space(sets, no_arrows, no_arrows)  # in which this is the only graph
     prior = bic_prior(data, space)._replace(model_shares=np.array([NEUTRAL_MODELS] * 2))
-    scorer = Weighting(Fits(data, caches=False), prior).scorer(data, space)
+    scorer = Weighting(Fits(data, use_amounts=False, caches=False), prior).scorer(data, space)
     best = {
         node: int(score_sets(scorer, np.array([node]), sets[[node]])[1].models.sum(axis=0).argmax())
         for node in nodes.tolist()

@@ -61,6 +61,8 @@ class Dataset(Design):
         An orthonormal basis of the covariates, for the models that need them as predictors.
     unadjusted : Dataset
         The table as it was given, with the covariates as its last variables.
+    depths : ndarray of shape (n_rows,) or None
+        The sequencing depth of each row, if the table has reads. Their columns are free of it.
     starts : ndarray of shape (n_variables + 1,)
         Variable ``v`` owns ``design[starts[v]:starts[v + 1]]``.
     widths : ndarray of shape (n_variables,)
@@ -96,6 +98,7 @@ class Dataset(Design):
         super().__init__(values, n_levels, names, instruments, sample.weights, families)
         self.sample = sample.marginal()
         self._unadjusted: Dataset | None = None
+        self.depths: np.ndarray | None = None
         self._set_predictors(self.design, n_adjusters=0)
         if n_covariates or self.sample is not sample:
             self._unadjusted, self.sample = copy(self), sample
@@ -108,6 +111,15 @@ class Dataset(Design):
         given._unadjusted = self.unadjusted
         given._adjust(np.vstack([self.adjusters, columns.T]))
         return given
+
+    def with_columns(self, variables: Sequence[int], columns: np.ndarray) -> "Dataset":
+        """Return the table with other stand-ins, one a row, for some variables without levels."""
+        twin = copy(self)
+        twin._unadjusted, twin.design = self.unadjusted, np.array(self.design)
+        means = np.average(columns, axis=1, weights=self.sample.weights)
+        twin.design[self.starts[variables]] = columns - means[:, None]
+        twin._adjust(self.adjusters)
+        return twin
 
     def _adjust(self, columns: np.ndarray) -> None:
         weights = self.sample.weights

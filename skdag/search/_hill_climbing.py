@@ -45,7 +45,7 @@ class HillClimbing(Search):
         n_sweeps = choose_sweeps(self.n_sweeps, problem)
         skeleton = find_skeleton(problem)
         space = Space.within(skeleton.pairs, required_graph(data, constraints), constraints)
-        fits, prior = Fits(data, regress_by_cell=False), bic_prior(data, space)
+        fits, prior = Fits(data, regress_by_cell=False, use_amounts=False), bic_prior(data, space)
         graph = climb(data, space, Weighting(fits, prior))
 
         rng = np.random.default_rng(problem.seed)

@@ -16,6 +16,7 @@ from skdag.search._order.chains import MIN_AGREEMENT, choose_sweeps
 from skdag.search._order.optima import Optima
 from skdag.search._order.proposals import Proposals
 from skdag.search._order.pruning import both_ways, failing_pairs, prune
+from skdag.search._order.readings import among_rates
 from skdag.search._order.runs import Runs
 
 _LATER_SWEEPS = 40  # where runs end in different modes, many short ones are worth more
@@ -72,6 +73,7 @@ class OrderSearch(Search):
         check_scalar(self.min_agreement, "min_agreement", Real, min_val=0, max_val=1)
         n_sweeps = choose_sweeps(self.n_sweeps, problem)
 
+        problem = among_rates(problem)
         runs = Runs(problem)
         chains = runs.start(self.n_chains or runs.n_first())
         shares = chains.sample_until_agreed(n_sweeps, self.min_agreement, problem.n_searches)

@@ -1,0 +1,91 @@
+"""Counts as noisy readings of rates, and the sequencing depth that multiplies a row's rates.
+
+A rate with a gamma distribution gives a negative binomial count, and has a gamma distribution again
+once the count is known. So the mean and the variance of its logarithm have closed forms. Arrays
+hold one count a row.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import digamma
+
+from skdag._families.count import Count
+from skdag._parallel import batches
+from skdag.data import Dataset
+
+_LEAST_DISPERSION = 0.01
+_N_ROUNDS = 3
+_BATCH_SIZE = 64
+
+
+class Rates(NamedTuple):
+    """Estimates of log rates, standardised."""
+
+    columns: np.ndarray
+    reliabilities: np.ndarray  # the share of each column's variance that is not counting noise
+    slopes: np.ndarray  # of each column on the true log rate
+
+
+def counts_of(data: Dataset, reads_only: bool = False) -> list[int]:
+    """Return the nodes that are counts."""
+    return [
+        node
+        for node, family in data.families.items()
+        if isinstance(family, Count) and (family.is_read or not reads_only)
+    ]
+
+
+def _stack(data: Dataset, nodes: list[int]) -> np.ndarray:
+    return np.array([data.families[node].counts(data, node) for node in nodes])
+
+
+def _moments(counts: np.ndarray, depths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and the shape of each rate, at a depth of one."""
+    totals = depths.sum(axis=-1, keepdims=True)
+    means = np.maximum(counts.sum(axis=1, keepdims=True), 0.5) / totals
+    pairs = np.sum(counts * (counts - 1) / depths, axis=1, keepdims=True) / totals
+    dispersions = np.maximum(pairs / means**2 - 1, _LEAST_DISPERSION)
+    # The gamma whose logarithm varies as much as that of a log-normal of this dispersion.
+    return means, 1 / np.log1p(dispersions) + 0.5
+
+
+def find_depths(data: Dataset) -> np.ndarray:
+    """Return each row's depth, around one, from the table's reads.
+
+    This is the negative binomial estimate, which a few abundant genes sway less than the total.
+    """
+    counts = _stack(data, counts_of(data, reads_only=True))
+    depths = counts.sum(axis=0) + 0.5
+    for _ in range(_N_ROUNDS):
+        depths /= depths.mean()
+        means, shapes = _moments(counts, depths)
+        weights = 1 / (1 + depths * (means / shapes))
+        depths = (np.einsum("ij,ij->j", counts, weights) + 0.5) / (means[:, 0] @ weights + 0.5)
+    return depths / depths.mean()
+
+
+def estimate_rates(data: Dataset, nodes: list[int]) -> Rates:
+    """Return the expected log rates behind some counts."""
+    columns, variances, noises = np.empty((len(nodes), data.n_rows)), [], []
+    for batch in batches(range(len(nodes)), _BATCH_SIZE):
+        own = [nodes[place] for place in batch]
+        counts, is_read = _stack(data, own), np.c_[[data.families[v].is_read for v in own]]
+        depths = np.where(is_read, np.ones(data.n_rows) if data.depths is None else data.depths, 1)
+        means, shapes = _moments(counts, depths)
+        logs = digamma(counts + shapes) - np.log(shapes + means * depths)
+        logs -= logs.mean(axis=1, keepdims=True)
+        variances.append(np.mean(logs**2, axis=1) + 1e-12)
+        noises.append(np.mean(1 / (counts + shapes - 0.5), axis=1))  # close to the trigamma
+        columns[batch] = logs / np.sqrt(variances[-1])[:, None]
+    variance = np.concatenate(variances)
+    reliabilities = variance / (variance + np.concatenate(noises))
+    return Rates(columns, reliabilities, reliabilities / np.sqrt(variance))
+
+
+def at_equal_depth(data: Dataset) -> Dataset:
+    """Return a table in which the stand-in of each read is its log rate."""
+    if not (reads := counts_of(data, reads_only=True)):
+        return data
+    data.depths = find_depths(data)
+    return data.with_columns(reads, estimate_rates(data, reads).columns)

@@ -1,0 +1,132 @@
+"""Find the columns that are counts, and those of them that share a sequencing depth.
+
+Arrays hold one column a row.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from skdag._input.table import Table
+from skdag._input.text import MAX_REPEATED
+
+_EVIDENCE = 3.0  # nats
+_NEAR_ZERO = 20  # a column that stays above this has too little counting noise for it to matter
+_MIN_READS = 10  # with fewer, a depth cannot be told from edges among them
+_GROUP_SIZE, _MAX_GROUPS, _MAX_RIVALS = 30, 20, 5
+# A depth gives any two of k counts a partial correlation of up to 1 / (k - 1). This share of that
+# comes from a depth that varies by a tenth, among 30 rates that vary by a factor of two.
+_LEAST_SHARE = 0.3
+_LEAST_Z = 4.0
+_MAX_ROWS = 20_000  # more would change no decision
+
+
+class Counts(NamedTuple):
+    """Masks over a table's columns."""
+
+    is_count: np.ndarray
+    is_read: np.ndarray  # a count in proportion to its row's depth
+
+
+def find_counts(table: Table, is_node: np.ndarray, declared: Mapping[int, str]) -> Counts:
+    """Tell which columns are counts. Only nodes can be, and ``declared`` settles some."""
+    is_count, is_read, is_declared = np.zeros((3, len(table.names)), dtype=bool)
+    is_declared[[column for column, kind in declared.items() if kind == "count"]] = True
+    is_declared &= is_node
+    is_open = is_node & ~np.isin(np.arange(len(is_node)), [*declared, *table.labels])
+    is_natural = table.is_whole & (table.extremes[0] >= 0)
+    for column in np.flatnonzero(is_declared & ~is_natural & (table.n_observed > 0)):
+        check_counts(table.numbers[[column]], [table.names[column]], "Leave it out of kinds.")
+    columns = np.flatnonzero((is_open | is_declared) & is_natural & (table.n_distinct > 1))
+    if not len(columns):
+        return Counts(is_declared, is_read)
+
+    rows = slice(None, None, -(-table.numbers.shape[1] // _MAX_ROWS))
+    numbers, lows = table.numbers[columns, rows], table.extremes[0][columns]
+    means, dispersions, gains = _describe(numbers)
+    has_shape = (gains > _EVIDENCE) & (table.n_distinct[columns] > MAX_REPEATED)
+    is_count[columns] = has_shape & (lows <= np.minimum(means / 2, _NEAR_ZERO))
+
+    # Of many columns, each need only lean toward a count.
+    leans = (gains > 0) & (dispersions > 1) & (table.n_distinct[columns] > MAX_REPEATED)
+    telling = np.flatnonzero(leans | is_declared[columns])
+    if len(telling) >= _MIN_READS:
+        telling = telling[np.argsort(-means[telling], kind="stable")][: _GROUP_SIZE * _MAX_GROUPS]
+        shares = numbers[telling] / (means * np.maximum(dispersions / means, 1))[telling, None]
+        depths = _centred(shares).sum(axis=0) + np.nanmean(shares, axis=1).sum()
+        others = np.delete(table.numbers[:, rows], columns[leans | is_declared[columns]], axis=0)
+        if _share_a_depth(numbers[telling], others, depths):
+            is_read[columns] = _follow(numbers, means, depths)
+    return Counts(is_count | is_read | is_declared, is_read)
+
+
+def check_counts(numbers: np.ndarray, names: list, advice: str) -> None:
+    """Refuse a cell that cannot be a count."""
+    for column, row in np.argwhere((numbers < 0) | (numbers % 1 > 0))[:1]:
+        raise ValueError(
+            f"Column {names[column]!r} is a count, but holds {numbers[column, row]:g}, which is "
+            f"not a whole number from zero up. {advice}"
+        )
+
+
+def _centred(numbers: np.ndarray) -> np.ndarray:
+    """Subtract each column's mean, and put zero in its missing cells."""
+    is_seen = ~np.isnan(numbers)
+    means = np.sum(numbers, axis=1, where=is_seen) / np.maximum(is_seen.sum(axis=1), 1)
+    return np.where(is_seen, numbers - means[:, None], 0)
+
+
+def _normalized(numbers: np.ndarray) -> np.ndarray:
+    centred = _centred(numbers)
+    return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
+
+
+def _describe(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return means, variances over means, and log-likelihood ratios of a count against a normal.
+
+    The ratio is the first term of an Edgeworth series, around the skewness that a negative binomial
+    of this mean and variance has.
+    """
+    n_rows, centred = np.maximum(np.sum(~np.isnan(numbers), axis=1), 1), _centred(numbers)
+    means = np.maximum(np.nansum(numbers, axis=1) / n_rows, 1e-9)
+    spreads = np.sqrt(np.maximum(np.vecdot(centred, centred) / n_rows, 1e-9))
+    centred /= spreads[:, None]
+    skewness = np.einsum("ij,ij,ij->i", centred, centred, centred) / n_rows
+    dispersions = spreads**2 / means
+    # The series holds up to a skewness of about one, which is evidence enough.
+    expected = np.minimum((2 * np.maximum(dispersions, 1) - 1) / spreads, 1)
+    # No negative binomial varies less than a Poisson.
+    too_even = np.minimum(dispersions, 1)
+    misfit = (too_even - 1 - np.log(too_even)) / 2
+    return means, dispersions, n_rows * (expected * (2 * skewness - expected) / 12 - misfit)
+
+
+def _share_a_depth(counts: np.ndarray, others: np.ndarray, depths: np.ndarray) -> bool:
+    """Tell whether most pairs of counts rise together, given the other counts and columns.
+
+    A sparse graph leaves most partial correlations at zero. A depth raises them all.
+    """
+    logs, others, n_rows = _normalized(np.log1p(counts)), _normalized(others), counts.shape[1]
+    closeness = np.abs(others @ _normalized(np.log(depths + 1e-9)[None])[0])
+    rivals = others[np.argsort(-closeness)[: min(_MAX_RIVALS, n_rows // 10)]]
+    size = min(_GROUP_SIZE, len(logs), max(n_rows // 3, 3))
+    partials = []
+    for start in range(0, len(logs) - size + 1, size):
+        group = np.vstack([logs[start : start + size], rivals])
+        precision = np.linalg.inv(group @ group.T + 1e-6 * np.eye(len(group)))[:size, :size]
+        roots = np.sqrt(precision.diagonal())
+        partials.append(-(precision / np.outer(roots, roots))[np.triu_indices(size, 1)])
+    median, n_pairs = np.median(partials), np.size(partials)
+    error = np.sqrt(np.pi / 2 / (n_pairs * max(n_rows - size - len(rivals), 1)))
+    return bool(median * (size - 1) > _LEAST_SHARE and median > _LEAST_Z * error)
+
+
+def _follow(numbers: np.ndarray, means: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """Tell which columns may well be in proportion to the depth, and not independent of it."""
+    centred, excess = _centred(numbers), depths / depths.mean() - 1
+    n_rows = np.maximum(np.sum(~np.isnan(numbers), axis=1), 1)
+    variances = np.maximum(np.vecdot(centred, centred) / n_rows, 1e-9)
+    # Half of the slope would split the two. A gene's own causes move its slope too.
+    gains = means / variances * (centred @ excess - means * n_rows * excess.var() / 4)
+    return gains > -_EVIDENCE

@@ -1,0 +1,151 @@
+"""Search among the rates that counts are readings of.
+
+A noisy reading of a mediator does not block its path, so each chain would get an edge from end to
+end. Let the rates have the precision matrix ``K`` of some graph, and the readings add noise of the
+known covariance ``N``. Then ``(I + N K) ** -0.5`` maps the readings to columns with exactly the
+covariance of the rates, as covariance-preserving factor scores do (ten Berge et al., 1999). Those
+columns are a sample from the graph, so an edge that it lacks has just the evidence that chance
+gives. Graph and map are found in turn.
+
+The depth of a row is noise too, shared by its reads.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+
+from skdag._families.rates import counts_of, estimate_rates
+from skdag._parallel import Workers
+from skdag._score.space import parent_tuples
+from skdag.data import Dataset
+from skdag.independence import FisherZTest
+from skdag.neighborhood import ScreeningSelector
+from skdag.search._base import Problem
+from skdag.search._order.optima import Optima
+from skdag.search._order.proposals import Proposals
+
+_N_GRAPHS, _N_STEPS = 3, 6
+_MAX_NODES = 2500  # a step takes an eigendecomposition
+# Edges in the graph get more evidence than the readings hold, by a factor that this bounds.
+_MAX_NOISE = 0.65
+_MAX_DEPTH_CAUSES = 20
+
+Graph = list[tuple[int, ...]]
+
+
+def among_rates(problem: Problem) -> Problem:
+    """Return the problem with rates in place of counts, if those are noisy readings.
+
+    Reads always are. Other counts are if a graph of their rates scores better than a graph of the
+    counts themselves, as when it saves edges.
+    """
+    data = problem.data
+    nodes, has_reads = counts_of(data), bool(counts_of(data, reads_only=True))
+    if not nodes or not 2 < data.n_nodes <= _MAX_NODES:
+        return problem
+    readings = _Readings(data, nodes)
+    first = graph = _quick_graph(problem, readings.start, 0)
+    gram = readings.gram_of(readings.start)
+    plain = readings.score(gram, graph, is_noisy=False)
+    for number in range(1, _N_GRAPHS + 1):
+        for _ in range(_N_STEPS):
+            gram = readings.step(gram, graph)
+        rates = readings.rates()
+        if number < _N_GRAPHS:
+            graph = _quick_graph(problem, rates, number)
+        if not has_reads and sum(map(len, graph)) >= sum(map(len, first)):
+            return problem
+    if has_reads or readings.score(gram, graph, is_noisy=True) > plain:
+        return replace(problem, data=rates)
+    return problem
+
+
+def _quick_graph(problem: Problem, data: Dataset, seed: int) -> Graph:
+    """The noise is part of the data, so neither the user's seed nor the plug-ins have a say."""
+    plug_ins = ScreeningSelector(), FisherZTest(), 0.05
+    own = Problem(data, *plug_ins, problem.constraints, seed, Workers(problem.workers.n_jobs))
+    optima = Optima(own, Proposals(own), 1, np.random.default_rng(seed))
+    optima.climb()
+    optima.anneal((1.5, 1.0, 0.5))
+    return parent_tuples(optima.graphs[0])
+
+
+class _Readings:
+    """The counts' columns, their noise, and the present map from all columns to the rates."""
+
+    def __init__(self, data: Dataset, nodes: list[int]) -> None:
+        self.nodes, self.noisy = nodes, data.starts[nodes]
+        columns, reliabilities, slopes = estimate_rates(data, nodes)
+        self.start = data.with_columns(nodes, columns)
+        self.start.families = {v: own for v, own in data.families.items() if v not in nodes}
+        self.weights = data.row_weights / data.size
+        self.design = np.array(self.start.design)
+        # What the covariates leave of a column holds all of its noise.
+        left = np.square((columns * self.design[self.noisy]) @ self.weights).clip(1e-9)
+        self.noise = np.diag(np.minimum((1 - reliabilities) / left, _MAX_NOISE))
+        if data.depths is not None:
+            # A depth estimated from the reads took their mean with it, so it is put back.
+            loadings = slopes / np.sqrt(left) * [data.families[v].is_read for v in nodes]
+            log_depths = self._unexplained(np.log(data.depths), loadings)
+            self.design[self.noisy] += np.outer(loadings, log_depths)
+            self.noise += np.outer(loadings, loadings) * (log_depths**2 @ self.weights)
+        self.observed = (self.design * self.weights) @ self.design.T + 1e-9 * np.eye(len(data.gram))
+
+    def _unexplained(self, log_depths: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+        """Take from the log depths what other columns, such as a batch, do to the typical read."""
+        data, reads = self.start, self.noisy[loadings > 0]
+        log_depths = log_depths - log_depths @ self.weights
+        log_depths -= (data.adjusters @ (log_depths * self.weights)) @ data.adjusters
+        others = np.delete(np.arange(len(self.design)), reads)
+        products = self.design[others] @ (log_depths * self.weights)
+        chosen = np.argsort(-np.abs(products), kind="stable")[:_MAX_DEPTH_CAUSES]
+        chosen = chosen[np.abs(products[chosen]) > 3 * log_depths.std() / np.sqrt(data.size)]
+        causes = self.design[others[chosen]]
+        on_reads = (causes * self.weights) @ self.design[reads].T / loadings[loadings > 0]
+        typical = products[chosen] + np.median(on_reads, axis=1)
+        slopes = np.linalg.lstsq((causes * self.weights) @ causes.T, typical)[0]
+        return log_depths - slopes @ causes
+
+    def gram_of(self, data: Dataset) -> np.ndarray:
+        return (data.design * self.weights) @ data.design.T + 1e-9 * np.eye(len(data.design))
+
+    def _innovations(self, gram: np.ndarray, graph: Graph) -> np.ndarray:
+        """Return the matrix that turns the columns into the nodes' whitened residuals."""
+        rows = np.zeros((self.start.starts[len(graph)], len(gram)))
+        for node, parents in enumerate(graph):
+            own, family = self.start.columns(node), self.start.columns(*parents, node)
+            factor = np.linalg.cholesky(gram[np.ix_(family, family)])
+            rows[np.ix_(own, family)] = np.linalg.inv(factor)[-len(own) :]
+        return rows
+
+    def step(self, gram: np.ndarray, graph: Graph) -> np.ndarray:
+        """Fit the graph to the rates' Gram matrix, renew the map, and return the new matrix."""
+        innovations, noisy = self._innovations(gram, graph), self.noisy
+        precision = innovations[:, noisy].T @ innovations
+        factor = cholesky(precision[:, noisy], lower=True)
+        values, vectors = np.linalg.eigh(factor.T @ self.noise @ factor)
+        # Each reading moves toward what the noiseless columns predict of it.
+        surprises = vectors.T @ solve_triangular(factor, precision, lower=True)
+        shifts = vectors @ (((1 + values) ** -0.5 - 1)[:, None] * surprises)
+        self.map = solve_triangular(factor, shifts, lower=True, trans="T")
+        self.map[np.arange(len(noisy)), noisy] += 1
+        gram, products = self.observed.copy(), self.map @ self.observed
+        gram[noisy], gram[:, noisy] = products, products.T
+        gram[np.ix_(noisy, noisy)] = products @ self.map.T + 1e-9 * np.eye(len(noisy))
+        return gram
+
+    def rates(self) -> Dataset:
+        """Return the table with the columns of the last step."""
+        return self.start.with_columns(self.nodes, self.map @ self.design)
+
+    def score(self, gram: np.ndarray, graph: Graph, is_noisy: bool) -> float:
+        """Return the extended BIC of a graph fitted to a Gram matrix, for the readings."""
+        innovations, size = self._innovations(gram, graph), self.start.size
+        noisy, identity = innovations[:, self.noisy], np.eye(len(innovations))
+        expected = identity + is_noisy * (noisy @ self.noise @ noisy.T)
+        misfit = np.trace(np.linalg.solve(expected, innovations @ self.observed @ innovations.T))
+        log_jacobian = np.linalg.slogdet(innovations[:, : len(innovations)])[1]
+        log_likelihood = log_jacobian - (np.linalg.slogdet(expected)[1] + misfit) / 2
+        edge_cost = np.log(size) / 2 + np.log(len(graph) / 2 + 1)
+        return float(size * log_likelihood - edge_cost * sum(map(len, graph)))
