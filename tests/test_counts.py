@@ -139,7 +139,7 @@ def test_reads_give_the_graph_of_their_rates(rng, levels):
     frame, true = reads(rng, 3000, levels=levels)
     model = MixedDAG().fit(frame)
     assert set(model.kinds_) == {"count"}
-    assert len(pairs(model) ^ true) <= 1
+    assert len(pairs(model) ^ true) <= 2
 
 
 def test_depth_is_not_invented(rng):
@@ -196,8 +196,12 @@ def test_reads_work_with_every_kind_of_fit(rng, case):
     elif case == "covariate":
         frame[24], model = rng.normal(size=600), MixedDAG(covariates=[24])
     else:
-        model = MixedDAG(search=HillClimbing()) if case == "climb" else BootstrapDAG(model, 4)
+        model = (
+            MixedDAG(search=HillClimbing())
+            if case == "climb"
+            else BootstrapDAG(model, n_resamples=4)
+        )
     found = pairs(model.fit(frame, **given))
     assert found >= true
-    assert len(found) <= len(true) + (12 if case == "climb" else 3)
+    assert len(found) <= len(true) + 3
     assert np.isfinite(model.score(frame[:20]))

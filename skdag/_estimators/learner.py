@@ -15,6 +15,7 @@ from skdag.independence import CITest
 from skdag.neighborhood import NeighborhoodSelector
 from skdag.search import Problem, Search, Structure
 from skdag.search._order.chains import MIN_AGREEMENT
+from skdag.search._order.readings import among_rates
 
 
 class Learner(NamedTuple):
@@ -40,6 +41,8 @@ class Learner(NamedTuple):
             problem = Problem(
                 blurred, *plug_ins, unseen.constraints, seed + number, workers, n_searches
             )
+            if data.depths is not None:  # else any search would join what the depth leaves
+                problem = among_rates(problem)
             structures.append(self.search.search(problem))
         posteriors = shrunken_mean([each.posteriors for each in structures], unseen.constraints)
         return data, unseen.leave_open(pool(structures, unseen.constraints, posteriors), data)

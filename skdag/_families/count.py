@@ -39,7 +39,7 @@ _RIDGE = 0.05  # only steadies a fit
 _TOLERANCE = 0.05
 _SHAPE_COST = 1e-6  # keeps the shape of a Poisson count finite
 _BEND = 0.25  # of the mean count
-_MAX_CELLS = 60_000  # rows times counts that a search passes over: a few seconds
+_MAX_CELLS = 40_000  # rows times counts that a search passes over: a few seconds
 
 
 @subkernel
@@ -145,10 +145,13 @@ def _summarize(
     out[GAIN] = -math.inf
     if len(columns) + 2 <= len(fitter.logit.newton.information):
         response = fitter.responses[fitter.response_rows[node] :]
-        best = _maximize(fitter.logit, fitter.rows.predictors, columns, response, 0.0, _TOLERANCE)
-        out[GAIN] = best - fitter.baselines[node]
-        first = len(columns) + 2 - n_given
-        summarize_index(fitter.logit.newton, work.starts, parents, first, fitter.rows.size, out)
+        rows, first = fitter.rows, len(columns) + 2 - n_given
+        for link in range(2):
+            bend = link * _BEND * math.exp(response[_START, INTERCEPT])
+            best = _maximize(fitter.logit, rows.predictors, columns, response, bend, _TOLERANCE)
+            if best - fitter.baselines[node] > out[GAIN]:
+                out[GAIN] = best - fitter.baselines[node]
+                summarize_index(fitter.logit.newton, work.starts, parents, first, rows.size, out)
     return out[GAIN]
 
 
@@ -247,7 +250,7 @@ class CountNode(AmountModel):
 class Count(Family):
     """Whole numbers from zero up.
 
-    A search scores the stand-in of a count whose relations are linear as it stands, and of reads,
+    A search scores the stand-in of a count that is seldom zero and linear as it stands, and of reads,
     whose rates are in proportion to the depth of their row.
     """
 

@@ -67,20 +67,23 @@ def find_depths(data: Dataset) -> np.ndarray:
 
 def estimate_rates(data: Dataset, nodes: list[int]) -> Rates:
     """Return the expected log rates behind some counts."""
-    columns, variances, noises = np.empty((len(nodes), data.n_rows)), [], []
+    rates = Rates(np.empty((len(nodes), data.n_rows)), np.empty(len(nodes)), np.empty(len(nodes)))
+    row_depths = np.ones(data.n_rows) if data.depths is None else data.depths
     for batch in batches(range(len(nodes)), _BATCH_SIZE):
         own = [nodes[place] for place in batch]
-        counts, is_read = _stack(data, own), np.c_[[data.families[v].is_read for v in own]]
-        depths = np.where(is_read, np.ones(data.n_rows) if data.depths is None else data.depths, 1)
+        counts = _stack(data, own)
+        depths = np.where(np.c_[[data.families[node].is_read for node in own]], row_depths, 1.0)
         means, shapes = _moments(counts, depths)
         logs = digamma(counts + shapes) - np.log(shapes + means * depths)
-        logs -= logs.mean(axis=1, keepdims=True)
-        variances.append(np.mean(logs**2, axis=1) + 1e-12)
-        noises.append(np.mean(1 / (counts + shapes - 0.5), axis=1))  # close to the trigamma
-        columns[batch] = logs / np.sqrt(variances[-1])[:, None]
-    variance = np.concatenate(variances)
-    reliabilities = variance / (variance + np.concatenate(noises))
-    return Rates(columns, reliabilities, reliabilities / np.sqrt(variance))
+        spreads = logs.std(axis=1) + 1e-9
+        rates.columns[batch] = (logs - logs.mean(axis=1, keepdims=True)) / spreads[:, None]
+        # The Stein-Chen identity gives the slope on the true log rate, and the counting noise.
+        steps = 1 / (np.maximum(counts - 1, 0) + shapes)
+        slopes, noises = np.mean(counts * steps, axis=1), np.mean(counts * steps**2, axis=1)
+        rates.slopes[batch] = slopes / spreads
+        # Each tells the reliability. For log-normal rates, their mean is within 0.015 of it.
+        rates.reliabilities[batch] = (slopes + 1 - noises / spreads**2) / 2
+    return rates
 
 
 def at_equal_depth(data: Dataset) -> Dataset:

@@ -68,7 +68,8 @@ class Coding:
         self.families: dict[int, Family] = {}
         for place in np.flatnonzero(counts.is_count[continuous]).tolist():
             own = self._scale.column(place)
-            family = Count(Units(own), not own.is_warped, bool(is_read[place]))
+            is_linear = not own.is_warped and table.ordered[continuous[place], len(values.T) // 10]
+            family = Count(Units(own), bool(is_linear), bool(is_read[place]))
             self.families[int(self._continuous[place])] = family
         self.families = dict(sorted(self.families.items()))
         return self._assemble(values, {v: table.numbers[self.columns[v]] for v in self.levels})

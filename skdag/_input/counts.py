@@ -15,9 +15,9 @@ _EVIDENCE = 3.0  # nats
 _NEAR_ZERO = 20  # a column that stays above this has too little counting noise for it to matter
 _MIN_READS = 10  # with fewer, a depth cannot be told from edges among them
 _GROUP_SIZE, _MAX_GROUPS, _MAX_RIVALS = 30, 20, 5
-# A depth gives any two of k counts a partial correlation of up to 1 / (k - 1). This share of that
-# comes from a depth that varies by a tenth, among 30 rates that vary by a factor of two.
-_LEAST_SHARE = 0.3
+# A depth gives any two of k counts a partial correlation of up to 1 / (k - 1). Simulated reads have
+# 0.25 to 1 of that, and a lower quartile of correlations near their median. Chains have up to 0.25.
+_SHARE, _SHARE_IF_EVEN, _EVENNESS = 0.5, 0.1, 0.6
 _LEAST_Z = 4.0
 _MAX_ROWS = 20_000  # more would change no decision
 
@@ -45,6 +45,10 @@ def find_counts(table: Table, is_node: np.ndarray, declared: Mapping[int, str]) 
     rows = slice(None, None, -(-table.numbers.shape[1] // _MAX_ROWS))
     numbers, lows = table.numbers[columns, rows], table.extremes[0][columns]
     means, dispersions, gains = _describe(numbers)
+    # No negative binomial varies less than a Poisson.
+    too_even = np.minimum(dispersions, 1)
+    misfits = numbers.shape[1] * (too_even - 1 - np.log(too_even)) / 2
+    gains -= misfits
     has_shape = (gains > _EVIDENCE) & (table.n_distinct[columns] > MAX_REPEATED)
     is_count[columns] = has_shape & (lows <= np.minimum(means / 2, _NEAR_ZERO))
 
@@ -57,7 +61,8 @@ def find_counts(table: Table, is_node: np.ndarray, declared: Mapping[int, str]) 
         depths = _centred(shares).sum(axis=0) + np.nanmean(shares, axis=1).sum()
         others = np.delete(table.numbers[:, rows], columns[leans | is_declared[columns]], axis=0)
         if _share_a_depth(numbers[telling], others, depths):
-            is_read[columns] = _follow(numbers, means, depths)
+            follows = _gains_of_depth(numbers, means, depths) > -_EVIDENCE
+            is_read[columns] = follows & (misfits < 2 * _EVIDENCE)
     return Counts(is_count | is_read | is_declared, is_read)
 
 
@@ -96,37 +101,38 @@ def _describe(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     dispersions = spreads**2 / means
     # The series holds up to a skewness of about one, which is evidence enough.
     expected = np.minimum((2 * np.maximum(dispersions, 1) - 1) / spreads, 1)
-    # No negative binomial varies less than a Poisson.
-    too_even = np.minimum(dispersions, 1)
-    misfit = (too_even - 1 - np.log(too_even)) / 2
-    return means, dispersions, n_rows * (expected * (2 * skewness - expected) / 12 - misfit)
+    return means, dispersions, n_rows * expected * (2 * skewness - expected) / 12
 
 
 def _share_a_depth(counts: np.ndarray, others: np.ndarray, depths: np.ndarray) -> bool:
     """Tell whether most pairs of counts rise together, given the other counts and columns.
 
-    A sparse graph leaves most partial correlations at zero. A depth raises them all.
+    A sparse graph leaves most partial correlations at zero, and a depth raises them all. A long
+    chain of noisy counts raises them a little too, but its correlations fade with the distance.
     """
     logs, others, n_rows = _normalized(np.log1p(counts)), _normalized(others), counts.shape[1]
     closeness = np.abs(others @ _normalized(np.log(depths + 1e-9)[None])[0])
-    rivals = others[np.argsort(-closeness)[: min(_MAX_RIVALS, n_rows // 10)]]
+    rivals = others[np.argsort(-closeness)[: min(_MAX_RIVALS, n_rows // 20)]]
+    rivals = np.vstack([rivals, _normalized(rivals**2)])
+    logs = _normalized(logs - np.linalg.lstsq(rivals.T, logs.T)[0].T @ rivals)
     size = min(_GROUP_SIZE, len(logs), max(n_rows // 3, 3))
-    partials = []
-    for start in range(0, len(logs) - size + 1, size):
-        group = np.vstack([logs[start : start + size], rivals])
-        precision = np.linalg.inv(group @ group.T + 1e-6 * np.eye(len(group)))[:size, :size]
-        roots = np.sqrt(precision.diagonal())
-        partials.append(-(precision / np.outer(roots, roots))[np.triu_indices(size, 1)])
-    median, n_pairs = np.median(partials), np.size(partials)
-    error = np.sqrt(np.pi / 2 / (n_pairs * max(n_rows - size - len(rivals), 1)))
-    return bool(median * (size - 1) > _LEAST_SHARE and median > _LEAST_Z * error)
+    groups = logs[: len(logs) // size * size].reshape(-1, size, n_rows)
+    grams = groups @ groups.mT + 1e-6 * np.eye(size)
+    precisions, (firsts, seconds) = np.linalg.inv(grams), np.triu_indices(size, 1)
+    scales = np.sqrt(precisions[:, firsts, firsts] * precisions[:, seconds, seconds])
+    partial = np.median(-precisions[:, firsts, seconds] / scales)
+    error = 1 / np.sqrt(max(n_rows - size - len(rivals), 1))  # of one correlation
+    if partial < _LEAST_Z * error * np.sqrt(np.pi / 2 / scales.size):
+        return False
+    low, middle = np.quantile(grams[:, firsts, seconds], [0.25, 0.5])
+    is_even = low + 0.67 * error > _EVENNESS * middle > 0
+    return bool(partial * (size - 1) > (_SHARE_IF_EVEN if is_even else _SHARE))
 
 
-def _follow(numbers: np.ndarray, means: np.ndarray, depths: np.ndarray) -> np.ndarray:
-    """Tell which columns may well be in proportion to the depth, and not independent of it."""
+def _gains_of_depth(numbers: np.ndarray, means: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """Return the log-likelihood ratio of each column's rising with the depth, against not."""
     centred, excess = _centred(numbers), depths / depths.mean() - 1
     n_rows = np.maximum(np.sum(~np.isnan(numbers), axis=1), 1)
     variances = np.maximum(np.vecdot(centred, centred) / n_rows, 1e-9)
     # Half of the slope would split the two. A gene's own causes move its slope too.
-    gains = means / variances * (centred @ excess - means * n_rows * excess.var() / 4)
-    return gains > -_EVIDENCE
+    return means / variances * (centred @ excess - means * n_rows * excess.var() / 4)

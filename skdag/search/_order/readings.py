@@ -10,6 +10,7 @@ gives. Graph and map are found in turn.
 The depth of a row is noise too, shared by its reads.
 """
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -25,10 +26,12 @@ from skdag.search._base import Problem
 from skdag.search._order.optima import Optima
 from skdag.search._order.proposals import Proposals
 
-_N_GRAPHS, _N_STEPS = 3, 6
+_N_GRAPHS, _N_STEPS = 4, 6
+_FIRST_SIZE = 200
+_CAUTION = 0.7  # a typical reliability: the share of the rows that an edge in the graph is worth
 _MAX_NODES = 2500  # a step takes an eigendecomposition
 # Edges in the graph get more evidence than the readings hold, by a factor that this bounds.
-_MAX_NOISE = 0.65
+_MAX_NOISE = 0.8
 _MAX_DEPTH_CAUSES = 20
 
 Graph = list[tuple[int, ...]]
@@ -45,27 +48,36 @@ def among_rates(problem: Problem) -> Problem:
     if not nodes or not 2 < data.n_nodes <= _MAX_NODES:
         return problem
     readings = _Readings(data, nodes)
-    first = graph = _quick_graph(problem, readings.start, 0)
-    gram = readings.gram_of(readings.start)
-    plain = readings.score(gram, graph, is_noisy=False)
-    for number in range(1, _N_GRAPHS + 1):
-        for _ in range(_N_STEPS):
-            gram = readings.step(gram, graph)
-        rates = readings.rates()
-        if number < _N_GRAPHS:
-            graph = _quick_graph(problem, rates, number)
-        if not has_reads and sum(map(len, graph)) >= sum(map(len, first)):
+    gram, n_edges = readings.gram_of(readings.start), 0
+    if not has_reads:
+        graph = _quick_graph(problem, readings.start, data.size)
+        to_beat, n_edges = readings.score(gram, graph, is_noisy=False), sum(map(len, graph))
+        if n_edges < 3:  # too few for a mediator with an edge past it
             return problem
-    if has_reads or readings.score(gram, graph, is_noisy=True) > plain:
-        return replace(problem, data=rates)
-    return problem
+    # False edges that make up for a poor map would keep it poor. So strong edges come first.
+    graph = [()] * data.n_nodes
+    for size in np.geomspace(min(_FIRST_SIZE, data.size), data.size, _N_GRAPHS):
+        gram = readings.fit(gram, graph)
+        graph = _quick_graph(problem, readings.rates(), size * _CAUTION)
+    gram = readings.fit(gram, graph)
+    if not has_reads:
+        graph = _quick_graph(problem, readings.rates(), data.size)
+        gram = readings.fit(gram, graph)
+        if sum(map(len, graph)) >= n_edges or readings.score(gram, graph, True) < to_beat:
+            return problem
+    return replace(problem, data=readings.rates())
 
 
-def _quick_graph(problem: Problem, data: Dataset, seed: int) -> Graph:
-    """The noise is part of the data, so neither the user's seed nor the plug-ins have a say."""
+def _quick_graph(problem: Problem, data: Dataset, size: float) -> Graph:
+    """Search as if there were ``size`` rows.
+
+    The noise is part of the data, so neither the user's seed nor the plug-ins have a say.
+    """
+    view = copy(data)
+    view.gram, view.sample, view.size = data.gram, data.sample.marginal(), max(size, 5.0)
     plug_ins = ScreeningSelector(), FisherZTest(), 0.05
-    own = Problem(data, *plug_ins, problem.constraints, seed, Workers(problem.workers.n_jobs))
-    optima = Optima(own, Proposals(own), 1, np.random.default_rng(seed))
+    own = Problem(view, *plug_ins, problem.constraints, 0, Workers(problem.workers.n_jobs))
+    optima = Optima(own, Proposals(own), 1, np.random.default_rng(round(size)))
     optima.climb()
     optima.anneal((1.5, 1.0, 0.5))
     return parent_tuples(optima.graphs[0])
@@ -83,7 +95,7 @@ class _Readings:
         self.design = np.array(self.start.design)
         # What the covariates leave of a column holds all of its noise.
         left = np.square((columns * self.design[self.noisy]) @ self.weights).clip(1e-9)
-        self.noise = np.diag(np.minimum((1 - reliabilities) / left, _MAX_NOISE))
+        self.noise = np.diag(np.clip((1 - reliabilities) / left, 0, _MAX_NOISE))
         if data.depths is not None:
             # A depth estimated from the reads took their mean with it, so it is put back.
             loadings = slopes / np.sqrt(left) * [data.families[v].is_read for v in nodes]
@@ -119,8 +131,13 @@ class _Readings:
             rows[np.ix_(own, family)] = np.linalg.inv(factor)[-len(own) :]
         return rows
 
-    def step(self, gram: np.ndarray, graph: Graph) -> np.ndarray:
-        """Fit the graph to the rates' Gram matrix, renew the map, and return the new matrix."""
+    def fit(self, gram: np.ndarray, graph: Graph) -> np.ndarray:
+        """Fit the graph to the rates' Gram matrix and renew the map, in turn. Return the matrix."""
+        for _ in range(_N_STEPS):
+            gram = self._step(gram, graph)
+        return gram
+
+    def _step(self, gram: np.ndarray, graph: Graph) -> np.ndarray:
         innovations, noisy = self._innovations(gram, graph), self.noisy
         precision = innovations[:, noisy].T @ innovations
         factor = cholesky(precision[:, noisy], lower=True)
