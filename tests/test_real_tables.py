@@ -310,7 +310,8 @@ def test_a_few_codes_are_categories_and_more_are_pointed_out(frame, kind, rng):
     assert_same_graph(fit(kind, frame.assign(site=frame.site.factorize()[0])), plain(kind))
     X = frame.assign(ward=rng.integers(0, 16, N), visits=rng.poisson(3, N))
     _, message = fit_with_warning(kind, X)
-    assert "'ward', 'visits'" in message
+    assert "'ward'" in message
+    assert "'visits'" not in message  # which is a count
     model = fit(kind, X, categorical_features=["ward"])
     assert list(model.kinds_[-2:]) == ["categorical", "continuous"]
 

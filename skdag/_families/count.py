@@ -250,8 +250,8 @@ class CountNode(AmountModel):
 class Count(Family):
     """Whole numbers from zero up.
 
-    A search scores the stand-in of a count that is seldom zero and linear as it stands, and of reads,
-    whose rates are in proportion to the depth of their row.
+    A search scores the stand-in of a count that is seldom zero and linear as it stands. So it does
+    for reads, whose rates are in proportion to the depth of their row.
     """
 
     name = "count"

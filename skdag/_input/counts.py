@@ -17,7 +17,7 @@ _MIN_READS = 10  # with fewer, a depth cannot be told from edges among them
 _GROUP_SIZE, _MAX_GROUPS, _MAX_RIVALS = 30, 20, 5
 # A depth gives any two of k counts a partial correlation of up to 1 / (k - 1). Simulated reads have
 # 0.25 to 1 of that, and a lower quartile of correlations near their median. Chains have up to 0.25.
-_SHARE, _SHARE_IF_EVEN, _EVENNESS = 0.5, 0.1, 0.6
+_SHARE, _SHARE_IF_EVEN, _UNEVENNESS = 0.5, 0.1, 0.4
 _LEAST_Z = 4.0
 _MAX_ROWS = 20_000  # more would change no decision
 
@@ -125,7 +125,7 @@ def _share_a_depth(counts: np.ndarray, others: np.ndarray, depths: np.ndarray) -
     if partial < _LEAST_Z * error * np.sqrt(np.pi / 2 / scales.size):
         return False
     low, middle = np.quantile(grams[:, firsts, seconds], [0.25, 0.5])
-    is_even = low + 0.67 * error > _EVENNESS * middle > 0
+    is_even = middle - low < np.hypot(_UNEVENNESS * max(middle, 0), 0.67 * error)
     return bool(partial * (size - 1) > (_SHARE_IF_EVEN if is_even else _SHARE))
 
 
