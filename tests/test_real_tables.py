@@ -313,7 +313,7 @@ def test_a_few_codes_are_categories_and_more_are_pointed_out(frame, kind, rng):
     assert "'ward'" in message
     assert "'visits'" not in message  # which is a count
     model = fit(kind, X, categorical_features=["ward"])
-    assert list(model.kinds_[-2:]) == ["categorical", "continuous"]
+    assert list(model.kinds_[-2:]) == ["categorical", "count"]
 
 
 def genes(cells, rng):
