@@ -13,10 +13,10 @@ from skdag._input.table import Table, read_table
 
 def read_nodes(model: Any, frame: pd.DataFrame) -> tuple[Table, np.ndarray]:
     """Read a model's nodes as the kinds that it gave them, and tell which are categorical."""
-    declared = set(np.flatnonzero(np.asarray(model.kinds_) == "categorical").tolist())
     if hasattr(model, "_encoder"):
-        table = model._encoder.read_nodes(frame)
+        table, declared = model._encoder.read_nodes(frame), model._encoder.nodes_by_level()
     else:  # a graph from elsewhere
+        declared = set(np.flatnonzero(np.isin(model.kinds_, ["categorical", "ordinal"])).tolist())
         table = read_table(frame[list(model.nodes_)], declared)
     return table, kinds.find_categorical(table, declared)
 

@@ -72,7 +72,7 @@ def check_invariants(model, X):
     )
     posteriors, position = model.edge_posteriors_, pd.Index(model.nodes_).get_indexer
     assert list(model.nodes_) == [name for name in X if name in set(model.nodes_)]
-    assert set(model.kinds_) <= {"continuous", "categorical"}
+    assert set(model.kinds_) <= {"continuous", "categorical", "ordinal"}
     assert nx.is_directed_acyclic_graph(nx.DiGraph(adjacency))
     assert_array_equal(skeleton, skeleton.T)
     assert np.all(skeleton >= adjacency)

@@ -95,7 +95,8 @@ def fit_with_warning(kind, X, search=OrderSearch):
 
 
 CONTAINERS = {
-    "category": lambda X: X.astype({"site": "category", "ill": "category", "snp": "category"}),
+    "category": lambda X: X.astype({"site": "category", "ill": "category"}),
+    "ordered": lambda X: X.assign(snp=pd.Categorical(X.snp, ordered=True)),
     "boolean": lambda X: X.assign(ill=X.ill == "yes"),
     "nullable": lambda X: X.convert_dtypes(),
     "arrow": lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
@@ -125,7 +126,9 @@ def test_columns_may_have_any_names(frame, names):
 
 
 def test_a_read_only_array_gives_the_graph_of_the_frame(frame):
-    X = frame.assign(site=frame.site.factorize()[0], ill=frame.ill == "yes").to_numpy(float)
+    X = frame.assign(site=frame.site.factorize(sort=True)[0], ill=frame.ill == "yes").to_numpy(
+        float
+    )
     X.setflags(write=False)
     indices = {name: k for k, name in enumerate(frame)}
     assert_same_graph(MixedDAG().fit(X), plain("mixed"), indices)
@@ -307,7 +310,7 @@ def test_score_refuses_what_fit_refuses(frame, kind, value):
 
 @each_estimator
 def test_a_few_codes_are_categories_and_more_are_pointed_out(frame, kind, rng):
-    assert_same_graph(fit(kind, frame.assign(site=frame.site.factorize()[0])), plain(kind))
+    assert_same_graph(fit(kind, frame.assign(site=frame.site.factorize(sort=True)[0])), plain(kind))
     X = frame.assign(ward=rng.integers(0, 16, N), visits=rng.poisson(3, N))
     _, message = fit_with_warning(kind, X)
     assert "'ward'" in message

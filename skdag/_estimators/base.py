@@ -128,10 +128,13 @@ class BaseDAG(ComponentsMixin, FittedDAG):
             declared_kinds=self.kinds,
             covariates=covariates,
             ignored=rows.columns,
+            guesses_kinds=self._component("search")._guesses_kinds,
         )
         values = encoder.fit_transform(frame.iloc[rows.kept], source=X)
         rules = rules.for_variables(encoder.variable_of)
         _check_against_roles(rules, encoder)
+        sample = describe_sample(rows.sampling, encoder, values)
+        encoder.order_levels(values, sample)
         return encoder, EncodedTable(
             values,
             encoder.n_levels,
@@ -139,7 +142,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
             encoder.instruments,
             rules,
             families=encoder.families,
-            sample=describe_sample(rows.sampling, encoder, values),
+            sample=sample,
             n_covariates=encoder.n_covariates,
         )
 

@@ -10,6 +10,7 @@ from skdag._input.names import listing, warn
 from skdag._missing import UnseenPairs, complete, n_completions, shrunken_mean
 from skdag._parallel import Workers
 from skdag._table import EncodedTable
+from skdag._traits import with_traits
 from skdag.data import Dataset
 from skdag.independence import CITest
 from skdag.neighborhood import NeighborhoodSelector
@@ -37,7 +38,7 @@ class Learner(NamedTuple):
         n_searches = self.n_searches * n_completions(table, at_most)
         for number, data in enumerate(completions):
             # The noise is part of the data: if it followed the seed, so would the graph.
-            blurred = table.blur_ties(data, number)
+            blurred = with_traits(table.blur_ties(data, number))
             problem = Problem(
                 blurred, *plug_ins, unseen.constraints, seed + number, workers, n_searches
             )

@@ -22,7 +22,7 @@ class MixedDAG(BaseDAG):
         The level of ``ci_test``. A smaller one keeps fewer edges.
     categorical_features : "auto", or names, indices or a mask of columns, default="auto"
         "auto" takes category, text and boolean columns, and numeric columns that repeat at most
-        five values.
+        five values. Those whose levels are in order become ordinal.
     kinds : mapping of column to str, default=None
         "continuous", "categorical", "ordinal" or "count". It overrides ``categorical_features``,
         and other columns are still guessed.
@@ -42,7 +42,7 @@ class MixedDAG(BaseDAG):
     nodes_ : ndarray of shape (n_nodes,)
         The names of the nodes, in the order of ``X``. The square arrays follow this order.
     kinds_ : ndarray of shape (n_nodes,)
-        "continuous" or "categorical".
+        "continuous", "categorical" or "ordinal".
     covariates_ : list
         The names of the covariates.
     edges_ : DataFrame

@@ -33,7 +33,7 @@ class SurrogateInterventionDAG(BaseDAG):
         The level of ``ci_test``. A smaller one keeps fewer edges.
     categorical_features : "auto", or names, indices or a mask of columns, default="auto"
         "auto" takes category, text and boolean columns, and numeric columns that repeat at most
-        five values.
+        five values. Those whose levels are in order become ordinal.
     kinds : mapping of column to str, default=None
         "continuous", "categorical", "ordinal" or "count". It overrides ``categorical_features``,
         and other columns are still guessed.

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from skdag._findings.association import measure, other_parents
 from skdag._findings.imputations import Imputations
 from skdag._graph.sparse import lookup, parent_lists, to_arrows
-from skdag._linear.regression import fit_gaussian
+from skdag._linear.regression import whitener
 from skdag.data import Dataset
 from skdag.search import Structure
 
@@ -44,14 +44,18 @@ def describe_edges(
 
 
 def _effects(data: Dataset, arrows: np.ndarray, parents: list[list[int]]) -> list[float]:
-    """Return the standardised slope of each arrow whose ends are one column wide."""
-    widths = data.widths.tolist()
-    slopes = {}
+    """Return the standardised slope of each arrow whose ends are one column wide, or ordinal.
+
+    An ordinal variable's first column is its trend.
+    """
+    widths, slopes = data.widths.tolist(), {}
+    ordinal = {v for v, family in data.families.items() if family.name == "ordinal"}
+    has_sign = [width == 1 or v in ordinal for v, width in enumerate(widths)]
     for node, given in enumerate(parents):
-        if given and widths[node] == 1:
-            column, coefficients = 0, fit_gaussian(data, node, given).coefficients
+        if given and has_sign[node]:
+            column, trend = 0, whitener(data, *given, node)[-widths[node]]
             for parent in given:
-                if widths[parent] == 1:
-                    slopes[parent, node] = coefficients[column]
+                if has_sign[parent]:
+                    slopes[parent, node] = -trend[column] / trend[-widths[node]]
                 column += widths[parent]
     return [slopes.get((source, target), np.nan) for source, target in arrows.tolist()]

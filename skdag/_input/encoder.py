@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skdag._families import Family
-from skdag._input import covariates, kinds, limits
+from skdag._input import covariates, kinds, limits, ratings
 from skdag._input.coding import Coding
 from skdag._input.counts import check_counts, find_counts
 from skdag._input.frames import read_frame
@@ -18,6 +18,7 @@ from skdag._input.one_hot import merge_blocks
 from skdag._input.residuals import read_removal
 from skdag._input.selection import Selection
 from skdag._input.table import Labels, Table, nearest, read_cells, read_like
+from skdag.data import Sample
 
 _MAX_SHARES = 50  # more, such as genes in counts per million, are barely tied by their sum
 
@@ -39,6 +40,8 @@ class TableEncoder:
         Columns that every node is adjusted for.
     ignored : iterable
         Columns that are neither nodes nor anything else, such as the weights.
+    guesses_kinds : bool
+        Whether a column that is not declared can be anything but continuous or categorical.
 
     Attributes
     ----------
@@ -86,11 +89,13 @@ class TableEncoder:
         declared_kinds: Any = None,
         covariates: Iterable[Hashable] = (),
         ignored: Iterable[Hashable] = (),
+        guesses_kinds: bool = False,
     ) -> None:
         self._categorical_features, self._declared_kinds = categorical_features, declared_kinds
         self._given_instruments = instruments
         self._named, self._causes = set(named), set(causes)
         self._covariates, self._ignored = set(covariates), set(ignored)
+        self._guesses_kinds = guesses_kinds
 
     def fit_transform(self, X: Any, source: Any = None) -> np.ndarray:
         """Learn the encoding, and return values of shape (n_rows, n_variables), NaN if missing.
@@ -130,13 +135,12 @@ class TableEncoder:
             residuals = np.flatnonzero(self.removal.is_residual).tolist()
             has_levels = dict.fromkeys(residuals, False) | has_levels
         is_categorical = kinds.find_categorical(table, declared, has_levels) & ~is_instrument
-        counts = find_counts(table, is_node, dict.fromkeys(declared or (), "") | given_kinds)
+        scales = ratings.find_scales(table)
+        no_counts = [*(declared or ()), *ratings.unlike_counts(table, scales)]
+        counts = find_counts(table, is_node, dict.fromkeys(no_counts, "") | given_kinds)
         is_categorical &= ~counts.is_count
         self.nodes = [names[column] for column in np.flatnonzero(is_node)]
         self._labels, self._is_instrument = table.labels, is_instrument
-        self._dtypes = {
-            c: table.dtypes[c] for c in {*np.flatnonzero(is_categorical), *table.labels}
-        }
 
         named, causes = (
             {position[name] for name in own if name in position}
@@ -146,8 +150,19 @@ class TableEncoder:
         self._selection = Selection(table, is_categorical, *roles, pairs, named, causes)
         columns, blocks = self._selection.columns, self._selection.blocks
         is_categorical[[block.head for block in blocks]] = True
+        self._by_level = is_categorical[is_node]
+        nodes = np.setdiff1d(columns[is_node[columns]], [block.head for block in blocks])
+        free = np.setdiff1d(nodes[~counts.is_count[nodes]], [*has_levels, *(declared or ())])
+        ordered = ratings.find_declared(table, nodes, given_kinds)
+        if self._guesses_kinds:
+            ordered |= ratings.find_possible(table, free, is_categorical, scales, declared is None)
+        is_categorical[list(ordered)] = True
+        self._dtypes = {c: table.dtypes[c] for c in np.flatnonzero(is_categorical).tolist()}
+        self._dtypes |= {c: table.dtypes[c] for c in table.labels}
         every_kind = np.where(is_categorical, "categorical", "continuous")
-        self.kinds = every_kind[is_node].tolist()
+        self.kinds = [
+            given_kinds.get(c, k) for c, k in enumerate(every_kind.tolist()) if is_node[c]
+        ]
         self.covariates = {names[c]: str(every_kind[c]) for c in np.flatnonzero(is_covariate)}
         self.n_covariates = int(is_covariate[columns].sum())
         typed = columns[~is_instrument[columns]]
@@ -172,10 +187,30 @@ class TableEncoder:
         )
         self.families |= self._coding.families
         self._warp_first(values, is_node & ~is_categorical)
+        variables = enumerate(self._coding.columns.tolist())
+        self._ordered = {v: ordered[column] for v, column in variables if column in ordered}
         self._describe_variables(names)
         self._describe_instruments(names, pairs)
         self._warn_of_outliers(index, names)
         return values.T
+
+    def order_levels(self, values: np.ndarray, sample: Sample) -> None:
+        """Decide which variables are ordinal, and put their codes in order, in ``values`` too."""
+        if not self._ordered:
+            return
+        levels, ranked = self._coding.levels, values.copy()
+        for variable in self._ordered:
+            is_seen, ranks = ~np.isnan(values[:, variable]), levels[variable].argsort().argsort()
+            ranked[is_seen, variable] = ranks[values[is_seen, variable].astype(np.intp)]
+        families = ratings.choose_families(ranked, self.n_levels, self._ordered, sample)
+        self.families |= families
+        for variable in self._ordered:
+            if variable in families:
+                values[:, variable] = ranked[:, variable]
+                levels[variable].sort()
+                self.kinds[self.positions[variable]], self.signs[variable] = "ordinal", 1.0
+            else:
+                self._by_level[self.positions[variable]] = True
 
     def _warp_first(self, values: np.ndarray, is_free: np.ndarray) -> None:
         """Overwrite the residuals that a warp would sort by their covariates."""
@@ -261,10 +296,13 @@ class TableEncoder:
         values, log_jacobian = self._coding.encode(numbers[place(self._coding.columns)])
         return values.T, log_jacobian.T
 
+    def nodes_by_level(self) -> set[int]:
+        """Return the nodes whose effects are told level by level: all but long numeric scales."""
+        return set(np.flatnonzero(self._by_level).tolist())
+
     def read_nodes(self, frame: pd.DataFrame) -> Table:
         """Read the nodes of any frame as they were read in fitting, but in their own units."""
-        declared = {k for k, kind in enumerate(self.kinds) if kind == "categorical"}
-        table = read_cells(frame[self.nodes], declared)
+        table = read_cells(frame[self.nodes], self.nodes_by_level())
         self._codes.take(np.flatnonzero(self._is_node)).clear_new(table.numbers, self.nodes)
         names = self._names.tolist()
         return merge_blocks(

@@ -12,7 +12,12 @@ from sklearn.utils import check_scalar
 
 MAX_NODES = 5000  # of a drawing: its layout is quadratic, and no page can show more
 
-SHAPES = {"continuous": "ellipse", "categorical": "box", "instrument": "hexagon"}
+SHAPES = {
+    "continuous": "ellipse",
+    "categorical": "box",
+    "ordinal": "trapezium",
+    "instrument": "hexagon",
+}
 # Okabe and Ito's vermilion and blue stay apart under every common colour blindness.
 SIGN_COLORS = {"positive": "#d55e00", "negative": "#0072b2", "unsigned": "#6b6b6b"}
 

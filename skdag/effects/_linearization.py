@@ -1,4 +1,4 @@
-"""Weighted fits of the three outcome models, with the row terms that sandwich errors need.
+"""Weighted fits of the outcome models, with the row terms that sandwich errors need.
 
 A design has shape (n_columns, n_rows) and no intercept. Weights have a mean of 1.
 """
@@ -7,8 +7,10 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from skdag._families.cox import FollowUp
+from skdag._families.proportional_odds import OddsFit
 from skdag.effects._sandwich import Linearization, inverse_root
 
 
@@ -32,6 +34,32 @@ def linearize_glm(
     scores = exog * (weights * (outcome - fit.fittedvalues))[:, None]
     regressors = exog * np.sqrt(curvatures)[:, None]
     return Linearization(whitener @ fit.params, scores, regressors.T @ regressors, regressors)
+
+
+def linearize_odds(
+    design: np.ndarray, levels: np.ndarray, weights: np.ndarray, fit: OddsFit
+) -> Linearization:
+    """Return the efficient scores of a proportional odds model's slopes, given its thresholds.
+
+    The intercept stands for a shift of all thresholds.
+    """
+    edges, rows = np.concatenate([[-np.inf], fit.thresholds, [np.inf]]), np.arange(len(levels))
+    low, high, predictors = edges[levels], edges[levels + 1], fit.slopes @ design
+    above, below, push = expit(predictors - high), expit(low - predictors), 1 / np.expm1(high - low)
+    by_edge = np.zeros((len(levels), len(edges)))
+    by_edge[rows, levels + 1], by_edge[rows, levels] = above + push, -below - push
+    first, residuals = len(fit.thresholds), below - above
+    across = fit.information[:first, first:]
+    projection = np.linalg.solve(fit.information[:first, :first], across)
+    efficient = design.T * residuals[:, None] - by_edge[:, 1:-1] @ projection
+    scores = np.column_stack([residuals, efficient]) * weights[:, None]
+
+    curvatures = weights * (above * (1 - above) + below * (1 - below))
+    centred = design.T - np.average(design, axis=1, weights=curvatures)
+    regressors = np.column_stack([np.ones(len(levels)), centred]) * np.sqrt(curvatures)[:, None]
+    information = np.pad(fit.information[first:, first:] - across.T @ projection, (1, 0))
+    information[0, 0] = curvatures.sum()
+    return Linearization(np.append(0.0, fit.slopes), scores, information, regressors)
 
 
 def linearize_cox(

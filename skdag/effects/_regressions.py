@@ -18,14 +18,16 @@ from scipy.stats import rankdata
 from skdag._families.cox import CoxWork, FollowUp, concordance, fit_cox
 from skdag._families.logit import LogitWork, fit_logit
 from skdag._families.newton import Newton
+from skdag._families.proportional_odds import fit_odds
 from skdag._input.sampling import Sampling
 from skdag.effects._least_squares import fit_least_squares
-from skdag.effects._linearization import linearize_cox, linearize_glm
+from skdag.effects._linearization import linearize_cox, linearize_glm, linearize_odds
 from skdag.effects._sandwich import Linearization, sandwich_errors
 
 # The information of a redundant or diverging coefficient vanishes. Below this, none is left.
 _LEAST_INFORMATION = 1e-2
 _LEAST_UNEXPLAINED_SHARE = 1e-10
+_FAINT_RIDGE = 1e-6  # keeps thresholds finite where a column separates the levels
 
 
 class Fit(NamedTuple):
@@ -178,6 +180,37 @@ class LogisticRegression(Regression):
     ) -> Linearization | None:
         codes = self._codes[rows]
         return linearize_glm(design, codes, weights, "Binomial") if np.ptp(codes) else None
+
+
+class OrdinalRegression(Regression):
+    """Maximum likelihood for ordered values, under proportional odds."""
+
+    failure = LogisticRegression.failure
+
+    def __init__(self, outcome: np.ndarray, sampling: Sampling) -> None:
+        super().__init__(sampling)
+        self._ranks = rankdata(outcome)
+
+    def outcome_columns(self) -> list[np.ndarray]:
+        return [self._ranks]
+
+    def _fit(self, design: np.ndarray, rows: np.ndarray) -> Fit:
+        fit = self._linearize(design, rows, np.ones(len(rows)))
+        if fit is None:
+            return _failed(*design.shape)
+        values, vectors = np.linalg.eigh(fit.information[1:, 1:])
+        variances = np.square(vectors) @ (1 / values.clip(1e-12))
+        errors = np.sqrt(np.where(variances * _LEAST_INFORMATION < 1, variances, np.nan))
+        return Fit(fit.coefficients[1:], errors, len(rows))
+
+    def _linearize(
+        self, design: np.ndarray, rows: np.ndarray, weights: np.ndarray
+    ) -> Linearization | None:
+        levels = np.unique(self._ranks[rows], return_inverse=True)[1]
+        if not levels.any():
+            return None
+        fit = fit_odds(design, levels, weights, _FAINT_RIDGE)
+        return linearize_odds(design, levels, weights, fit) if fit.has_converged else None
 
 
 class CoxRegression(Regression):

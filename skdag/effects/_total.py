@@ -1,4 +1,4 @@
-"""Total effects on a continuous or binary outcome."""
+"""Total effects on a continuous, ordinal or binary outcome."""
 
 from collections.abc import Collection, Hashable, Iterator
 from typing import Any
@@ -16,9 +16,15 @@ from skdag.effects._adjustment import (
     read_model_frame,
 )
 from skdag.effects._incomplete import fit_incomplete
-from skdag.effects._regressions import Fit, Regression, complete_rows, regression_for
+from skdag.effects._regressions import (
+    Fit,
+    OrdinalRegression,
+    Regression,
+    complete_rows,
+    regression_for,
+)
 from skdag.effects._report import Row, largest_first, node_rows, tabulate, upper_quantile
-from skdag.effects._variables import Predictor, read_outcome
+from skdag.effects._variables import Predictor, is_ordinal, read_outcome
 
 _COLUMNS = (
     *("effect", "standard_error", "ci_low", "ci_high", "p_value", "fdr", "bound_low", "bound_high"),
@@ -52,7 +58,7 @@ def total_effects(
     X : DataFrame or array-like of shape (n_rows, n_columns)
         A table with the model's columns. Each regression uses the rows that are complete for it.
     outcome : column name or array-like of shape (n_rows,)
-        Continuous or binary. If it is not a node, it is taken to cause no node.
+        Continuous, ordinal or binary. If it is not a node, it is taken to cause no node.
     covariates : column names or table, default=None
         Columns of any kind to adjust for, besides ``model.covariates_``. No node should cause them.
     sample_weight : column name or array-like of shape (n_rows,), default=None
@@ -75,7 +81,8 @@ def total_effects(
 
         effect, standard_error
             The change in the outcome, or in its log odds, for one unit of the node or for
-            ``level`` against the first level, given ``parents``.
+            ``level`` against the first level, given ``parents``. The odds of an ordinal outcome
+            are those of a higher level.
         ci_low, ci_high, p_value, fdr
             An interval that spans those of all parent sets, the matching p-value, and its
             Benjamini-Hochberg adjustment.
@@ -113,11 +120,14 @@ def total_effects(
     background = read_background(model, frame, covariates, outcomes)
     variables = [column, background, frame[list(model.nodes_)]]
     sampled, sampling = read_sampling(frame, sample_weight, groups, variables)
-    values, pos_label = read_outcome(column.iloc[sampled], pos_label)
+    has_order = is_ordinal(model, column, outcomes)
+    values, pos_label = read_outcome(column.iloc[sampled], pos_label, has_order)
     known, is_binary = ~np.isnan(values), pos_label is not None
     frame, background = frame.iloc[sampled][known], background.iloc[sampled][known]
     sampling = sampling.take(known)
     regression = regression_for(values[known], is_binary, sampling)
+    if has_order and not is_binary:
+        regression = OrdinalRegression(values[known], sampling)
 
     nodes = node_adjustments(model, frame, background, outcomes, max_parent_sets, sampling.weights)
     rows = (

@@ -1,6 +1,6 @@
 """Turn columns into the outcomes and predictors of regressions."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from skdag._columns import read_covariates
 from skdag._input.kinds import find_categorical, find_uninformative
 from skdag._input.limits import MIN_ROWS, check_levels
 from skdag._input.names import listing
+from skdag._input.ratings import is_ordered
 from skdag._input.table import Table, read_table
 from skdag._input.text import NEGATIVE_LABELS, spelling
 
@@ -99,8 +100,15 @@ def stack(predictors: Iterable[Predictor]) -> np.ndarray:
     return np.concatenate([predictor.columns for predictor in predictors])
 
 
-def read_outcome(column: pd.DataFrame, pos_label: Any) -> Outcome:
-    """Read a continuous or binary outcome."""
+def is_ordinal(model: Any, column: pd.DataFrame, outcomes: Collection[Hashable]) -> bool:
+    """Tell whether an outcome is an ordinal node, or an ordered category."""
+    kinds = dict(zip(model.nodes_, model.kinds_, strict=True))
+    found = [kinds[name] == "ordinal" for name in outcomes if name in kinds]
+    return any(found) or is_ordered(column.dtypes.iloc[0])
+
+
+def read_outcome(column: pd.DataFrame, pos_label: Any, has_order: bool = False) -> Outcome:
+    """Read a continuous, ordered or binary outcome."""
     table = read_table(column, None)
     name, numbers = table.names[0], table.numbers[0]
     if table.n_observed[0] < MIN_ROWS or table.n_distinct[0] < 2:
@@ -108,7 +116,7 @@ def read_outcome(column: pd.DataFrame, pos_label: Any) -> Outcome:
             f"The outcome {name!r} has {table.n_observed[0]} values, of which "
             f"{table.n_distinct[0]} distinct. It must vary, and have at least {MIN_ROWS}."
         )
-    if table.n_distinct[0] > 2 and not table.labels and pos_label is None:
+    if table.n_distinct[0] > 2 and (has_order or not table.labels) and pos_label is None:
         return Outcome(numbers)
     if pos_label is None and table.n_distinct[0] == 2:
         pos_label = _labels(table, 0)[1]  # as for the signs in edges_

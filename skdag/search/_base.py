@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -123,6 +124,9 @@ class Search(BaseEstimator, ABC):
     >>> len(MixedDAG(search=Cautious()).fit(chain).edges_)
     2
     """
+
+    # The published methods know continuous and categorical columns, and no other kind unasked.
+    _guesses_kinds: ClassVar[bool] = True
 
     @abstractmethod
     def search(self, problem: Problem) -> Structure:

@@ -36,6 +36,8 @@ class HillClimbing(Search):
     True
     """
 
+    _guesses_kinds = False
+
     def __init__(self, n_sweeps: int | None = None) -> None:
         self.n_sweeps = n_sweeps
 

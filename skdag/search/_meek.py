@@ -31,6 +31,8 @@ class MeekRules(Search):
     [[0, 0, 1], [0, 0, 1], [0, 0, 0]]
     """
 
+    _guesses_kinds = False
+
     def search(self, problem: Problem) -> Structure:
         """Find the skeleton, and direct what its separating sets and the constraints imply."""
         skeleton, constraints = find_skeleton(problem), problem.constraints

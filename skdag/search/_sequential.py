@@ -66,6 +66,8 @@ class SequentialAveraging(Search):
     True
     """
 
+    _guesses_kinds = False
+
     def __init__(self, prior: str = "map", cutoff: float = 1.2) -> None:
         self.prior = prior
         self.cutoff = cutoff
