@@ -1,7 +1,7 @@
 """The encoded table before its missing cells are filled."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -47,6 +47,18 @@ class EncodedTable:
             self.families,
         )
         return at_equal_depth(data)
+
+    def with_factors(self, data: Dataset, scores: np.ndarray) -> tuple["EncodedTable", Dataset]:
+        """Return the table and a completion of it, with the scores as their last covariates."""
+        table = replace(
+            self,
+            values=np.hstack([self.values, scores]),
+            n_levels=np.pad(self.n_levels, (0, scores.shape[1])),
+            names=[*self.names, *range(scores.shape[1])],
+            n_covariates=self.n_covariates + scores.shape[1],
+        )
+        filled = np.where(self.missing, data.unadjusted.values(), self.values)
+        return table, table.dataset(np.hstack([filled, scores]))
 
     def blur_ties(self, data: Dataset, seed: int) -> Dataset:
         """Return a completion as a search should see it, with noise in heavily tied cells."""

@@ -125,10 +125,10 @@ class NeverZero(CITest):
 def test_every_edge_was_proposed_and_passed_the_test():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(500, 1)) + rng.normal(size=(500, 5))
-    assert pairs(MixedDAG(selector=NextOnly()).fit(values)) == {
+    assert pairs(MixedDAG(selector=NextOnly(), search=OrderSearch(n_factors=0)).fit(values)) == {
         frozenset([node, node + 1]) for node in range(4)
     }
-    model = MixedDAG(ci_test=NeverZero()).fit(values)
+    model = MixedDAG(ci_test=NeverZero(), search=OrderSearch(n_factors=0)).fit(values)
     assert model.adjacency_.any()
     assert (model.edge_posteriors_ + model.edge_posteriors_.T)[0].max() < 0.05
     assert all(0 in pair for pair in model.separating_sets_)

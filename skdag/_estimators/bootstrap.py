@@ -1,6 +1,7 @@
 """Edge frequencies over resamples of the rows."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -126,7 +127,10 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
             (data,) = complete(table, unseen.constraints, seed, workers, at_most=1)
             shared = table, learner, Resampler(data.sample, self.max_samples, self.replace)
             structures = workers.map("Resampling", _search_resample, seeds, *shared)
-            self._conclude(encoder, table, data, pool(structures, table.constraints), seed)
+            pooled = pool(structures, table.constraints)
+            if pooled.factors is not None:  # those of a resample are in terms of its own columns
+                pooled = replace(pooled, factors=learner.find_factors(data, unseen.constraints))
+            self._conclude(encoder, table, data, pooled, seed)
         learner.report_limits(self._structure, self.nodes_)
         return self
 

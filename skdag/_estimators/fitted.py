@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from skdag._estimators.own_graph import find_objections
 from skdag._estimators.parameters import Seed, check_fraction, draw_seed
 from skdag._estimators.pooling import renumber
-from skdag._estimators.tables import edge_table, instrument_table, merged_instruments
+from skdag._estimators.tables import edge_table, instrument_table, loading_table, merged_instruments
 from skdag._findings.edges import describe_edges
 from skdag._findings.evidence import find_evidence
 from skdag._findings.instruments import diagnose, with_instruments
@@ -46,6 +46,9 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         seed: int,
     ) -> None:
         """Set the fitted attributes from a structure. ``data`` is a completion to start from."""
+        factors = structure.factors
+        if factors is not None:  # from here on they are covariates like any other
+            table, data = table.with_factors(data, factors.typical(data))
         graph = with_instruments(data, structure.dag)
         imputations = impute(table, data, graph, seed)
         diagnosis = diagnose(imputations, graph, merged_instruments(encoder))
@@ -57,7 +60,9 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         edges = describe_edges(imputations, structure, graph, evidence)
         unsettled = edges[["source", "target"]].to_numpy()[~edges["directed"]]
 
-        self._encoder, self._network = encoder, Mixture(imputations, graph)
+        self.n_factors_ = len(factors or ())
+        self.factor_loadings_ = loading_table(factors, data, encoder)
+        self._encoder, self._network = encoder, Mixture(imputations, graph, self.n_factors_)
         self._structure = renumber(structure, encoder.positions, len(encoder.nodes))
         self._unsettled = encoder.positions[unsettled]
         self.nodes_ = np.fromiter(encoder.nodes, dtype=object)
@@ -114,10 +119,29 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         check_is_fitted(self)
         return self._structure
 
+    def factor_scores(self, X: Any) -> pd.DataFrame:
+        """Return the expected value of each hidden factor in each row, given its observed cells.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            Rows with the columns seen in ``fit``.
+
+        Returns
+        -------
+        DataFrame of shape (n_rows, n_factors_)
+            In standard deviations of the factors, with the columns of ``factor_loadings_``.
+        """
+        check_is_fitted(self)
+        frame = read_frame(X)
+        track_columns(self, X, reset=False)
+        scores = self._network.factor_scores(self._encoder.transform(frame)[0])
+        return pd.DataFrame(scores, index=frame.index, columns=self.factor_loadings_.columns)
+
     def score_samples(self, X: Any) -> np.ndarray:
         """Return each row's log-likelihood in the units of ``X``, given its instruments.
 
-        Missing cells, and levels not seen in ``fit``, are integrated out.
+        Hidden factors, missing cells, and levels not seen in ``fit``, are integrated out.
 
         Parameters
         ----------

@@ -6,6 +6,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from skdag._estimators.pooling import pool
+from skdag._graph.constraints import Constraints
+from skdag._hidden import Factors
 from skdag._input.names import listing, warn
 from skdag._missing import UnseenPairs, complete, n_completions, shrunken_mean
 from skdag._parallel import Workers
@@ -14,7 +16,7 @@ from skdag._traits import with_traits
 from skdag.data import Dataset
 from skdag.independence import CITest
 from skdag.neighborhood import NeighborhoodSelector
-from skdag.search import Problem, Search, Structure
+from skdag.search import OrderSearch, Problem, Search, Structure
 from skdag.search._order.chains import MIN_AGREEMENT
 from skdag.search._order.readings import among_rates
 
@@ -47,6 +49,12 @@ class Learner(NamedTuple):
             structures.append(self.search.search(problem))
         posteriors = shrunken_mean([each.posteriors for each in structures], unseen.constraints)
         return data, unseen.leave_open(pool(structures, unseen.constraints, posteriors), data)
+
+    def find_factors(self, data: Dataset, constraints: Constraints) -> Factors | None:
+        """Return a table's hidden factors, without a graph."""
+        search = self.search if isinstance(self.search, OrderSearch) else OrderSearch()
+        problem = Problem(data, self.selector, self.ci_test, self.alpha, constraints)
+        return search.find_factors(problem)
 
     def report_limits(self, structure: Structure, nodes: np.ndarray) -> None:
         """Warn if a whole fit's nodes lacked room for parents, or its chains agree too little."""

@@ -67,6 +67,11 @@ class MixedDAG(BaseDAG):
     objections_ : DataFrame
         For a :class:`~skdag.search.FixedGraph`: the ``source`` and ``target`` of each arrow whose
         ``objection`` is "missing" or "unneeded", and its ``p_value``. Otherwise empty.
+    n_factors_ : int
+        The number of hidden factors. The graph, its effects and its p-values are given them.
+    factor_loadings_ : DataFrame of shape (n_nodes, n_factors_)
+        The standardised effect of each factor on each node, given the node's parents, and 0 where
+        there probably is none. For a node of three or more unordered levels it has no sign.
     chain_agreement_ : float
         How well the sampler's chains agree, from 0 to 1. NaN if the search has no chains.
     n_features_in_ : int

@@ -29,6 +29,8 @@ def pool(
     skeleton = reduce(add, (each.skeleton for each in structures), dag + dag.T)
     kept = set(map(tuple, to_arrows(skeleton).tolist()))
     gaps = [1 - each.chain_agreement for each in structures]
+    # Factors of different searches do not match one to one, so take a typical search's.
+    by_count = sorted((each.factors for each in structures), key=lambda own: len(own or ()))
     return Structure(
         dag=dag,
         posteriors=posteriors,
@@ -44,6 +46,7 @@ def pool(
         # The chains' errors are independent, so shrink in the mean as the root of their number.
         chain_agreement=1 - float(np.linalg.norm(gaps)) / len(structures),
         crowded=tuple(sorted({node for each in structures for node in each.crowded})),
+        factors=by_count[len(by_count) // 2],
     )
 
 

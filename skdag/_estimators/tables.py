@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from skdag._findings.instruments import Diagnosis
+from skdag._hidden import Factors
 from skdag._input import TableEncoder
+from skdag.data import Dataset
 
 
 def edge_table(edges: pd.DataFrame, encoder: TableEncoder) -> pd.DataFrame:
@@ -20,6 +22,19 @@ def edge_table(edges: pd.DataFrame, encoder: TableEncoder) -> pd.DataFrame:
     )
     order = np.lexsort((edges["p_value"], -edges["probability"].round(9)))
     return named.take(order).reset_index(drop=True)
+
+
+def loading_table(factors: Factors | None, data: Dataset, encoder: TableEncoder) -> pd.DataFrame:
+    """Return ``factor_loadings_``. A node of several columns has the length of their loadings."""
+    loadings = np.zeros((len(encoder.nodes), len(factors or ())))
+    if factors is not None:
+        firsts, signs = data.starts[: data.n_nodes], encoder.signs[: data.n_nodes, None]
+        lengths = np.sqrt(np.add.reduceat(factors.loadings**2, firsts))
+        own = np.where(np.isnan(signs), lengths, factors.loadings[firsts] * signs)
+        loadings[encoder.positions[: data.n_nodes]] = own + 0.0  # with no negative zeros
+    nodes = pd.Index(encoder.nodes, dtype=object, tupleize_cols=False)
+    names = [f"factor_{number}" for number in range(1, loadings.shape[1] + 1)]
+    return pd.DataFrame(loadings, index=nodes, columns=names)
 
 
 def merged_instruments(encoder: TableEncoder) -> dict[int, list[Hashable]]:

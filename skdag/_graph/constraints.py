@@ -38,6 +38,15 @@ class Constraints:
         """Tell for each arrow whether it is required."""
         return self._among(self.required, np.asarray(sources), np.asarray(targets))
 
+    def among(self, nodes: np.ndarray) -> "Constraints":
+        """Return the constraints on some sorted nodes, numbered anew."""
+        required, forbidden = (
+            nodes.searchsorted(arrows[np.isin(arrows, nodes).all(axis=1)])
+            for arrows in (self.required, self.forbidden)
+        )
+        roots, sinks, tiers = self.is_root[nodes], self.is_sink[nodes], self.tiers[nodes]
+        return Constraints(roots, sinks, tiers, required, forbidden)
+
     def _among(self, arrows: np.ndarray, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         if not len(arrows):
             return np.zeros(np.broadcast(sources, targets).shape, dtype=bool)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
+from skdag._network.hidden import HiddenNetwork
 from skdag._network.network import Network
 from skdag.data import Dataset
 
@@ -13,14 +14,25 @@ from skdag.data import Dataset
 class Mixture:
     """Equally likely networks with one graph. The methods are those of :class:`Network`."""
 
-    def __init__(self, completions: Iterable[Dataset], graph: csr_array) -> None:
-        self.networks = [Network(data, graph) for data in completions]
+    def __init__(
+        self, completions: Iterable[Dataset], graph: csr_array, n_factors: int = 0
+    ) -> None:
+        self.networks: list[Network | HiddenNetwork] = [
+            HiddenNetwork(data, graph, n_factors) if n_factors else Network(data, graph)
+            for data in completions
+        ]
         self.n_nodes = self.networks[0].n_nodes
 
     def log_densities(self, values: np.ndarray) -> np.ndarray:
         """Return the log density of each row's observed nodes, given its instruments."""
         each = [network.log_densities(values) for network in self.networks]
         return logsumexp(each, axis=0) - np.log(len(each))
+
+    def factor_scores(self, values: np.ndarray) -> np.ndarray:
+        """Return each row's expected hidden factors."""
+        hidden = [each for each in self.networks if isinstance(each, HiddenNetwork)]
+        scores = [network.posterior.mean(values) for network in hidden]
+        return np.mean(scores, axis=0) if hidden else np.empty((len(values), 0))
 
     def sample(
         self, n_rows: int, fixed: Mapping[int, float | np.ndarray], rng: np.random.Generator

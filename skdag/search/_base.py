@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator
 
 from skdag._graph.constraints import Constraints
+from skdag._hidden import Factors
 from skdag._parallel import Workers
 from skdag.data import Dataset
 from skdag.independence import CITest
@@ -85,6 +86,8 @@ class Structure:
         How well independent chains agree, from 0 to 1; NaN if nothing was sampled.
     crowded : tuple of int
         The nodes that would have taken more parents than the search has room for.
+    factors : object or None
+        The hidden factors that :class:`OrderSearch` found, if any. The graph is given them.
 
     Examples
     --------
@@ -104,6 +107,7 @@ class Structure:
     direction_cutoff: float = 0.9
     chain_agreement: float = np.nan
     crowded: tuple[int, ...] = ()
+    factors: Factors | None = None
 
 
 class Search(BaseEstimator, ABC):

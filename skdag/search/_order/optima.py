@@ -41,6 +41,14 @@ class Optima:
                 break
         self._proposals.ask_around(self.graphs[0])
 
+    def resume(self, graph: np.ndarray) -> None:
+        """Start from a graph that was found on similar data, in place of a climb."""
+        self.graphs = [graph] * len(self.graphs)
+        self._costs = edge_costs(self._problem.data, graph)
+        self._proposals.include(graph)
+        self._proposals.ask([graph])
+        self._proposals.ask_around(graph)
+
     def anneal(self, noises: Sequence[float], fits: Fits | None = None) -> float:
         """Sweep once at each level of noise, and return the graphs' mean score.
 

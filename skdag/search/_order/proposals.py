@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from skdag._graph.sparse import descendant_bits, from_arrows, parent_lists
-from skdag._score.space import Space, parent_tuples, required_graph, to_dag
+from skdag._score.space import Space, arrows_of, parent_tuples, required_graph, to_dag
 from skdag.neighborhood._base import Request
 from skdag.search._base import Problem
 
@@ -52,13 +52,21 @@ class Proposals:
             ]
         )
 
+    def include(self, graph: np.ndarray) -> None:
+        """Propose the arrows of a graph that was found elsewhere."""
+        arrows = arrows_of(graph)
+        self._add(np.concatenate([arrows, arrows[:, ::-1]]))
+
     def _extend(self, requests: list[Request]) -> None:
         problem, data = self._problem, self._problem.data
         new = {request[:2]: request for request in requests if request[:2] not in self._asked}
         if not new:
             return
         self._asked.update(new)
-        found = problem.selector.propose(data, new.values(), problem.workers)
+        self._add(problem.selector.propose(data, new.values(), problem.workers))
+
+    def _add(self, found: np.ndarray) -> None:
+        problem, data = self._problem, self._problem.data
         pairs = self._proposed = self._proposed + from_arrows(found, data.n_variables)
         if problem.selector.rule == "and":  # instruments are never asked, so they always agree
             pairs = pairs.multiply(pairs.T) + pairs * (np.arange(data.n_variables) >= data.n_nodes)

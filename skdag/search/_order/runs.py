@@ -32,9 +32,9 @@ _MAX_RUNS = 256
 class Runs:
     """Starts runs on one problem. They share the selector's proposals and cached fits."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, proposals: Proposals | None = None) -> None:
         self._problem, self._rng = problem, np.random.default_rng(problem.seed)
-        self.proposals = Proposals(problem)
+        self.proposals = proposals or Proposals(problem)
         # The logits would take most of an order search's time, so are left to the sampler.
         self._table_fits = Fits(problem.data, use_logit=False)
 
@@ -62,9 +62,15 @@ class Runs:
         n_runs = min(wanted, _BUDGET / max(cost, 1), _MAX_RUNS) / self._problem.n_searches
         return int(n_runs) - len(shares) if n_runs >= 1.5 * len(shares) else 0
 
-    def start(self, n_runs: int) -> Chains:
-        """Search orders, and return a chain at each optimum that has learned its prior."""
-        optima = self._search_orders(n_runs)
+    def climb(self, n_runs: int) -> Optima:
+        """Return a first graph for each run, from a random order."""
+        optima = Optima(self._problem, self.proposals, n_runs, self._rng)
+        optima.climb()
+        return optima
+
+    def start(self, optima: Optima) -> Chains:
+        """Improve first graphs, and return a chain at each that has learned its prior."""
+        self._cool(optima)
         self._fits = self._choose_fits(optima.graphs[0])
         chains = self._chains(optima)
         chains.learn(self._problem.constraints, n_rounds=1)
@@ -79,7 +85,8 @@ class Runs:
 
     def start_more(self, n_runs: int) -> Chains:
         """Start runs where the first ones disagreed, from the priors that those learned."""
-        optima = self._search_orders(n_runs)
+        optima = self.climb(n_runs)
+        self._cool(optima)
         optima.priors = list(islice(cycle(self._priors), n_runs))
         if self._problem.data.n_levels.any():  # or the two scores hardly differ
             self._polish(optima)
@@ -87,11 +94,8 @@ class Runs:
         chains.learn(self._problem.constraints, n_rounds=1)
         return chains
 
-    def _search_orders(self, n_runs: int) -> Optima:
-        optima = Optima(self._problem, self.proposals, n_runs, self._rng)
-        optima.climb()
+    def _cool(self, optima: Optima) -> None:
         optima.anneal(_SLOW_COOLING if bulk(self._problem.data) <= _SMALL else _COOLING)
-        return optima
 
     def _polish(self, optima: Optima) -> None:
         """Repeat the order search on the full score."""

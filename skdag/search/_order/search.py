@@ -8,11 +8,14 @@ from sklearn.utils import check_scalar
 
 from skdag._graph.consensus import median_dag
 from skdag._graph.sparse import to_arrows
+from skdag._hidden import Factors
 from skdag._score.limits import crowded_nodes
 from skdag._score.space import to_dag
 from skdag.search._base import Problem, Search, Structure
 from skdag.search._order.agreement import agreement, average
-from skdag.search._order.chains import MIN_AGREEMENT, choose_sweeps
+from skdag.search._order.chains import MIN_AGREEMENT, Chains, choose_sweeps
+from skdag.search._order.draws import Draws
+from skdag.search._order.factors import find_factors, has_signs_of_factors
 from skdag.search._order.optima import Optima
 from skdag.search._order.proposals import Proposals
 from skdag.search._order.pruning import both_ways, failing_pairs, prune
@@ -44,6 +47,10 @@ class OrderSearch(Search):
     min_agreement : float, default=0.85
         While the chains have less than this share of their edge probability in common, the run is
         doubled, if that helps, up to four times. If the fit ends below it, the estimator warns.
+    n_factors : int or "auto", default="auto"
+        The number of hidden factors: unmeasured causes of four or more nodes, such as batches,
+        cell types or traits. The graph is what they leave to explain. "auto" learns how many
+        there are, if any, and 0 assumes that there are none.
 
     Examples
     --------
@@ -61,10 +68,12 @@ class OrderSearch(Search):
         n_chains: int | None = None,
         n_sweeps: int | None = None,
         min_agreement: float = MIN_AGREEMENT,
+        n_factors: int | str = "auto",
     ) -> None:
         self.n_chains = n_chains
         self.n_sweeps = n_sweeps
         self.min_agreement = min_agreement
+        self.n_factors = n_factors
 
     def search(self, problem: Problem) -> Structure:
         """Find a graph and the probability of each arrow."""
@@ -75,12 +84,17 @@ class OrderSearch(Search):
 
         problem = among_rates(problem)
         runs = Runs(problem)
-        chains = runs.start(self.n_chains or runs.n_first())
-        shares = chains.sample_until_agreed(n_sweeps, self.min_agreement, problem.n_searches)
-        while self.n_chains is None and (n_runs := runs.n_more(shares)):
-            shares += runs.start_more(n_runs).sample(self.n_sweeps or _LATER_SWEEPS)
+        n_first = self.n_chains or runs.n_first()
+        optima = runs.climb(n_first)
+        factors = self.find_factors(problem, optima.graphs[0])
+        if factors is None:
+            shares = self._sample(problem, runs, runs.start(optima), n_sweeps)
+            shares, separating_sets = prune(problem, shares)
+        else:
+            draws = self._sample_draws(Draws(problem, factors), n_first, n_sweeps)
+            problem, runs = draws.typical, draws.runs
+            shares, separating_sets = draws.shares, draws.separating_sets
 
-        shares, separating_sets = prune(problem, shares)
         posteriors = average(shares)
         dag = median_dag(posteriors, problem.constraints)
         (failed,) = failing_pairs(problem, [dag], [dag.multiply(posteriors + posteriors.T)])
@@ -98,7 +112,37 @@ class OrderSearch(Search):
             },
             chain_agreement=agreement(shares),
             crowded=crowded_nodes(problem.data, runs.proposals.space, dag),
+            factors=factors,
         )
+
+    def find_factors(self, problem: Problem, graph: np.ndarray | None = None) -> Factors | None:
+        """Return the hidden factors, unless there are none or a first graph shows no sign of any.
+
+        :meta private:
+        """
+        if not isinstance(self.n_factors, str):
+            most = min(problem.data.n_nodes - 1, int(problem.data.size) // 2)
+            check_scalar(self.n_factors, "n_factors", Integral, min_val=0, max_val=max(most, 0))
+            return find_factors(problem, self.n_factors) if self.n_factors else None
+        if self.n_factors != "auto":
+            raise ValueError(f"n_factors must be 'auto' or an integer; got {self.n_factors!r}.")
+        is_likely = graph is None or has_signs_of_factors(problem, graph)
+        return find_factors(problem) if is_likely else None
+
+    def _sample(
+        self, problem: Problem, runs: Runs, chains: Chains, n_sweeps: int
+    ) -> list[csr_array]:
+        shares = chains.sample_until_agreed(n_sweeps, self.min_agreement, problem.n_searches)
+        while self.n_chains is None and (n_runs := runs.n_more(shares)):
+            shares += runs.start_more(n_runs).sample(self.n_sweeps or _LATER_SWEEPS)
+        return shares
+
+    def _sample_draws(self, draws: Draws, n_first: int, n_sweeps: int) -> Draws:
+        """Sample given each run's own factors. Longer runs would not bring these together."""
+        draws.sample(n_first, n_sweeps)
+        while self.n_chains is None and (n_runs := draws.runs.n_more(draws.shares)):
+            draws.sample(n_runs, self.n_sweeps or _LATER_SWEEPS)
+        return draws
 
 
 def quick_dag(problem: Problem) -> csr_array:

@@ -1,0 +1,91 @@
+"""The factors' scores in new rows, given whichever cells are observed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.sparse import csc_array, diags_array, eye_array, vstack
+
+from skdag._hidden.regressions import Regressions
+from skdag.data import Dataset
+
+_MIN_NOISE = 1e-8
+
+
+class ScorePosterior:
+    """A normal distribution over all design columns and the factors, which follows a graph.
+
+    The last ``n_factors`` covariates of ``data`` are drawn scores, and ``arrows`` has one
+    (variable, node) a row. Values are encoded, with NaN for a missing cell, and have no factors.
+    """
+
+    def __init__(self, data: Dataset, arrows: np.ndarray, n_factors: int) -> None:
+        whole = data.unadjusted
+        self._starts, self._contrasts = whole.starts[:-n_factors], whole.contrasts
+        self._means, self._scales = whole.means[:-n_factors], whole.scales[:-n_factors]
+        self._origin, self._units = whole.means[-n_factors:], whole.scales[-n_factors:]
+        self._prior_root = np.linalg.cholesky(whole.gram[-n_factors:, -n_factors:])
+
+        covariates = np.arange(data.n_variables, whole.n_variables)
+        everywhere = np.stack(np.meshgrid(covariates, np.arange(data.n_nodes)), -1).reshape(-1, 2)
+        regressions = Regressions(whole, np.vstack([arrows, everywhere]))
+        slopes = regressions.solve(regressions.products)
+        noise = (1.0 - regressions.total(slopes * regressions.products)).clip(_MIN_NOISE)
+        n_responses, n_columns = len(noise), whole.starts[-1]
+        prior = np.zeros((n_factors, n_columns))
+        prior[:, -n_factors:] = np.linalg.inv(self._prior_root)
+        residuals = eye_array(n_responses, n_columns) - regressions.matrix(slopes)
+        others = eye_array(n_columns - n_factors - n_responses, n_columns, k=n_responses)
+        # It turns a row into independent standard normal values.
+        self._whitener = csc_array(vstack([diags_array(noise**-0.5) @ residuals, others, prior]))
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """Return the expected scores, of shape (n_rows, n_factors)."""
+        return next(self.propose(values, np.zeros((1, len(self._units)))))[0]
+
+    def draw_prior(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw the scores of rows of which nothing is known."""
+        noise = rng.normal(size=(n_rows, len(self._units)))
+        return self._origin + self._units * (noise @ self._prior_root.T)
+
+    def propose(
+        self, values: np.ndarray, points: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Map each standard normal point to scores for every row.
+
+        Yield those, with the log of their prior over their posterior density.
+        """
+        means, patterns = self._condition(values)
+        for point in points:
+            scores, log_weights = means.copy(), np.empty(len(values))
+            for rows, root in patterns:
+                scores[rows] += root @ point
+                log_weights[rows] = np.log(root.diagonal() / self._prior_root.diagonal()).sum()
+            white = np.linalg.solve(self._prior_root, scores.T)
+            log_weights += (point @ point - np.square(white).sum(axis=0)) / 2
+            yield self._origin + self._units * scores, log_weights
+
+    def _condition(
+        self, values: np.ndarray
+    ) -> tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
+        """Return the means, and for each pattern of holes its rows and its covariance's root."""
+        n_factors, design = len(self._units), self._design(values)
+        holes = np.isnan(design)
+        residuals = self._whitener[:, :-n_factors] @ np.where(holes, 0, design).T
+        by_pattern: dict[bytes, list[int]] = {}
+        for row, key in enumerate(np.packbits(holes, axis=1)):
+            by_pattern.setdefault(key.tobytes(), []).append(row)
+        means, patterns = np.empty((len(values), n_factors)), []
+        for rows in map(np.array, by_pattern.values()):
+            unknown = self._whitener[:, np.append(holes[rows[0]], [True] * n_factors)].toarray()
+            covariance = np.linalg.inv(unknown.T @ unknown)[-n_factors:]
+            means[rows] = -(covariance @ unknown.T @ residuals[:, rows]).T
+            patterns.append((rows, np.linalg.cholesky(covariance[:, -n_factors:])))
+        return means, patterns
+
+    def _design(self, values: np.ndarray) -> np.ndarray:
+        design = np.repeat((values - self._means) / self._scales, np.diff(self._starts), axis=1)
+        for variable, contrasts in self._contrasts.items():
+            seen = ~np.isnan(values[:, variable])
+            own = slice(*self._starts[variable : variable + 2])
+            design[seen, own] = contrasts[values[seen, variable].astype(np.intp)]
+        return design

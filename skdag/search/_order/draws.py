@@ -1,0 +1,39 @@
+"""Runs on a table with hidden factors. Each draws its own scores, so that their doubt counts."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from skdag._hidden import Factors
+from skdag._parallel import Workers
+from skdag.search._base import Problem
+from skdag.search._order.pruning import SeparatingSets, prune
+from skdag.search._order.runs import Runs
+
+
+class Draws:
+    """Starts runs, which share the selector's proposals on the table given typical scores."""
+
+    def __init__(self, problem: Problem, factors: Factors) -> None:
+        self._problem, self._factors = problem, factors
+        self._rng = np.random.default_rng(problem.seed)
+        self.typical = replace(problem, data=problem.data.adjusted(factors.typical(problem.data)))
+        self.runs = Runs(replace(self.typical, workers=Workers(problem.workers.n_jobs)))
+        self.shares: list[csr_array] = []
+        self.separating_sets: SeparatingSets = {}
+
+    def sample(self, n_runs: int, n_sweeps: int) -> None:
+        """Add runs, each pruned given its own scores."""
+        problem, data = self._problem, self._problem.data
+        for _ in problem.workers.track("Sampling graphs", range(n_runs), n_runs):
+            drawn = replace(
+                problem,
+                data=data.adjusted(self._factors.draw(data, self._rng)),
+                seed=int(self._rng.integers(2**62)),
+                workers=Workers(problem.workers.n_jobs),
+            )
+            runs = Runs(drawn, self.runs.proposals)
+            shares, separating_sets = prune(drawn, runs.start(runs.climb(1)).sample(n_sweeps))
+            self.shares += shares
+            self.separating_sets |= separating_sets

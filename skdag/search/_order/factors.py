@@ -1,0 +1,163 @@
+"""Decide which hidden factors a table has.
+
+A graph imitates a factor with a dense web of edges, and a factor imitates a hub or a cluster of
+edges, so neither gives way to the other in small steps. Each move here therefore changes the
+factors, searches the graph anew, and is kept if the score of both together rises.
+
+A factor that the graph lacks leaves one of two signs. If it acts on many nodes, no sparse graph
+absorbs it, and the residuals have an eigenvalue above those of noise. If it acts on few, the graph
+joins them all to each other.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from skdag._graph.parents import SIZE
+from skdag._hidden import Factors
+from skdag._score.space import arrows_of, to_dag
+from skdag.search._base import Problem
+from skdag.search._order.joint import Joint
+
+# Noise passes the Marchenko-Pastur edge by this much in about one table in a hundred.
+_SPIKE = 1.02
+_MAX_NEW = 60  # factors in one move
+_ROWS_PER_FACTOR = 5
+_MAX_ROUNDS = 4
+# A factor is as good as known from this many nodes or fewer, if a hub or a cluster made it.
+_FEW_NODES = 12
+_MAX_TRIALS = 8  # of dropping factors, after one move
+_PATIENCE = 3  # further factors to try on a cluster, past the best number so far
+_LARGE_CLUSTER = 12
+
+
+def has_signs_of_factors(problem: Problem, graph: np.ndarray) -> bool:
+    """Tell, at a small part of the cost of a search, whether a graph may have missed a factor."""
+    if not _most_factors(problem):
+        return False
+    joint = Joint(problem, graph)
+    if joint.model.spikes(1)[0][0] > _SPIKE:
+        return True
+    clusters = _cliques(graph)
+    return any(len(own) >= _LARGE_CLUSTER or _cluster_factors(joint, own).size for own in clusters)
+
+
+def find_factors(problem: Problem, n_factors: int | None = None) -> Factors | None:
+    """Return the factors of the best model, or None if it has none. A number fixes how many."""
+    best = Joint(problem).search()
+    for start in Joint(problem), *[None] * _MAX_ROUNDS:
+        grown = _add_spikes(start or best.copy())
+        if grown is not None and grown.model.n_factors and grown.score > best.score:
+            has_grown, best = grown.model.n_factors > best.model.n_factors, grown
+            if has_grown:
+                continue
+        if start is None:
+            break
+    best = _add_clusters(best)
+    if n_factors is not None:
+        best = _resize(best, n_factors)
+    return best.model.factors() if best.model.n_factors else None
+
+
+def _most_factors(problem: Problem) -> int:
+    """Return how many factors the rows can carry, and the nodes identify: Ledermann's bound."""
+    n_nodes = problem.data.n_nodes
+    identified = (2 * n_nodes + 1 - np.sqrt(8 * n_nodes + 1)) / 2 * (n_nodes > 3)
+    return int(min(identified, problem.data.size / _ROWS_PER_FACTOR))
+
+
+def _add_spikes(joint: Joint) -> Joint | None:
+    """Start a factor at each outlying eigenvalue of the residuals, and keep those that pay."""
+    room = min(_most_factors(joint.problem) - joint.model.n_factors, _MAX_NEW)
+    if room <= 0:
+        return None
+    values, vectors = joint.model.spikes(room)
+    if values[0] <= _SPIKE:
+        return None
+    joint.model.add_spikes(values[values > 1], vectors[:, values > 1])
+    return _shed(joint.settle())
+
+
+def _shed(joint: Joint) -> Joint:
+    """Drop the factors that edges explain better, trying many at once and then fewer."""
+    n_spared, at_once = 0, joint.model.n_factors
+    for _ in range(_MAX_TRIALS):
+        leverages = joint.model.leverages()
+        n_nodes = leverages.sum(axis=0) / leverages.max(axis=0, initial=1e-300)
+        suspects = np.argsort(n_nodes)[n_spared : np.sum(n_nodes < _FEW_NODES)][:at_once]
+        if not len(suspects):
+            break
+        trial = joint.copy()
+        trial.model.drop(suspects)
+        if trial.search().settle(1).score > joint.score:
+            joint = trial
+        else:
+            n_spared, at_once = n_spared + (len(suspects) == 1), max(len(suspects) // 2, 1)
+    return joint
+
+
+def _add_clusters(joint: Joint) -> Joint:
+    """Replace densely joined sets of nodes by factors, where that pays."""
+    found = [(own, _cluster_factors(joint, own)) for own in _cliques(joint.graph)]
+    found = [(own, weights) for own, weights in found if weights.size]
+    if not found:
+        return joint
+    trial = joint.copy()
+    trial.set_graph(_without_edges_within(joint, [own for own, _ in found]))
+    trial.model.add(np.hstack([weights for _, weights in found]))
+    return max(joint, trial.settle(), key=lambda each: each.score)
+
+
+def _cliques(graph: np.ndarray) -> list[np.ndarray]:
+    """Return the connected sets in which every edge lies in two triangles: the 4-trusses."""
+    joined = to_dag(graph).astype(np.int64)
+    joined, n_before = joined + joined.T, -1
+    while joined.nnz not in (0, n_before):
+        n_before, joined = joined.nnz, ((joined @ joined).multiply(joined) >= 2).astype(np.int64)
+    labels = connected_components(joined)[1]
+    return [np.flatnonzero(labels == label) for label in np.flatnonzero(np.bincount(labels) > 1)]
+
+
+def _cluster_factors(joint: Joint, cluster: np.ndarray) -> np.ndarray:
+    """Return the weights of the factors that pay in a table of some nodes and their parents."""
+    data, arrows = joint.problem.data, arrows_of(joint.graph)
+    family = np.union1d(cluster, arrows[np.isin(arrows[:, 1], cluster), 0])
+    nodes = family[family < data.n_nodes]
+    variables = np.union1d(family, [own for v in nodes for own in data.instruments[v]]).astype(int)
+    constraints = joint.problem.constraints.among(nodes)
+    local = replace(joint.problem, data=joint.model.adjusted(variables), constraints=constraints)
+
+    best = classical = Joint(local).search()
+    start = _without_edges_within(classical, [nodes.searchsorted(cluster)])
+    for count in range(1, min(_most_factors(local), len(cluster) // 2) + 1):
+        trial = Joint(local, start)
+        trial.model.add_spikes(*trial.model.spikes(count))
+        if trial.settle().model.n_factors and trial.score > best.score:
+            best = trial
+        if count >= best.model.n_factors + _PATIENCE:
+            break
+    weights = np.zeros((data.starts[-1], best.model.n_factors))
+    weights[data.columns(*variables)] = best.model.weights
+    return weights
+
+
+def _without_edges_within(joint: Joint, clusters: list[np.ndarray]) -> np.ndarray:
+    graph = np.array(joint.graph)
+    for cluster in clusters:
+        for node in cluster:
+            parents = graph[node, : graph[node, SIZE]]
+            is_kept = ~np.isin(parents, cluster) | joint.problem.constraints.requires(parents, node)
+            graph[node, SIZE] = is_kept.sum()
+            graph[node, : is_kept.sum()] = parents[is_kept]
+    return graph
+
+
+def _resize(joint: Joint, n_factors: int) -> Joint:
+    """Drop the least useful factors, or add the best further ones."""
+    n_more = n_factors - joint.model.n_factors
+    if n_more < 0:
+        joint.model.drop(np.argsort(joint.model.gains)[:-n_more])
+    elif n_more > 0:
+        joint.model.add_spikes(*joint.model.spikes(n_more))
+    return joint.settle(at_least=n_factors) if n_more else joint
