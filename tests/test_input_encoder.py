@@ -296,7 +296,7 @@ def test_no_instruments(eqtl, instruments):
     ("instruments", "error", "message"),
     [
         ({"A": "rs3"}, ValueError, "not in X: 'rs3'"),
-        (PAIRS.replace("B", "D"), ValueError, "not in X: 'D'"),
+        (PAIRS.replace(["A", "B"], "D"), ValueError, "not in X: 'D'"),
         ({"A": "B", "B": "rs1"}, ValueError, "'B' both as a gene and as an instrument"),
         ([("A", "B")], ValueError, "unclear which"),
         ("rs1", TypeError, "must map each gene"),

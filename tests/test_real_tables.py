@@ -12,7 +12,6 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.sparse import csr_array
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, cross_val_score
@@ -276,7 +275,6 @@ REFUSED = {
         lambda X: pd.read_csv(StringIO(X.to_csv(sep=";", decimal=",", index=False))),
         r"single column.*'snp;site;.*sep=';'",
     ),
-    "sparse": (lambda X: csr_array(X[["snp", "gene"]]), r"sparse.*toarray"),
     "too few rows": (lambda X: X.head(4), r"4 sample.*at least 5"),
     "nothing varies": (lambda X: X.iloc[[0] * 10], r"no column.*'gene' \(constant\)"),
     "too many levels": (

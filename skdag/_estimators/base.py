@@ -20,6 +20,7 @@ from skdag._estimators.progress import reporting_workers
 from skdag._estimators.rows import describe_sample, read_rows
 from skdag._input import TableEncoder, read_frame, track_columns
 from skdag._input.arguments import named_columns
+from skdag._input.frames import unpack
 from skdag._input.layout import check_columns, check_layout
 from skdag._input.names import listing, warn
 from skdag._knowledge import Knowledge, Rules
@@ -50,6 +51,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         categorical_features: Any = "auto",
         kinds: Any = None,
         covariates: Any = None,
+        interventions: Any = None,
         knowledge: Knowledge | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = None,
@@ -62,6 +64,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         self.categorical_features = categorical_features
         self.kinds = kinds
         self.covariates = covariates
+        self.interventions = interventions
         self.knowledge = knowledge
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -91,6 +94,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         check_execution(self.n_jobs, self.verbose)
         seed = draw_seed(self.random_state)
         learner = self._learner(seed)
+        X = self._unpack(X, sample_weight, groups)
         encoder, table = self._encode(X, sample_weight, groups)
         track_columns(self, X, reset=True)
         UnseenPairs(table).report()
@@ -101,6 +105,11 @@ class BaseDAG(ComponentsMixin, FittedDAG):
 
     def _declared_instruments(self) -> Any:
         return None
+
+    def _unpack(self, X: Any, *others: Any) -> Any:
+        """Turn an AnnData into a frame of its variables and the annotations that have a role."""
+        roles = self.covariates, self.interventions, self._declared_instruments()
+        return unpack(X, *roles, *others)
 
     def _learner(self, seed: int) -> Learner:
         check_fraction(self.alpha, "alpha", closed="right")
@@ -119,6 +128,12 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         check_columns(rules.names, frame, "knowledge")
         causes = [*rules.roots, *(source for source, _ in rules.required)]
         covariates = named_columns(self.covariates, frame, "covariates")
+        labels = named_columns(self.interventions, frame, "interventions")
+        if len(labels) > 1:
+            raise ValueError(
+                f"interventions must name one column; got {listing(labels)}. That column names "
+                "the nodes set in each row, such as 'TP53' or 'TP53;MYC'."
+            )
         rows = read_rows(frame, sample_weight, groups)
         encoder = TableEncoder(
             self.categorical_features,
@@ -129,6 +144,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
             covariates=covariates,
             ignored=rows.columns,
             guesses_kinds=self._component("search")._guesses_kinds,
+            interventions=labels,
         )
         values = encoder.fit_transform(frame.iloc[rows.kept], source=X)
         rules = rules.for_variables(encoder.variable_of)

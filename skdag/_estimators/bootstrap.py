@@ -117,6 +117,7 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
         check_execution(self.n_jobs, self.verbose)
         seed, estimator = draw_seed(self.random_state), self._component("estimator")
         learner = estimator._learner(seed)._replace(n_searches=self.n_resamples)
+        X = estimator._unpack(X, sample_weight, groups)
         encoder, table = estimator._encode(X, sample_weight, groups)
         track_columns(self, X, reset=True)
         seeds = np.random.default_rng(seed).integers(2**30, size=self.n_resamples).tolist()

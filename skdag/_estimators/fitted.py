@@ -15,12 +15,20 @@ from sklearn.utils.validation import check_is_fitted
 from skdag._estimators.own_graph import find_objections
 from skdag._estimators.parameters import Seed, check_fraction, draw_seed
 from skdag._estimators.pooling import renumber
-from skdag._estimators.tables import edge_table, instrument_table, loading_table, merged_instruments
+from skdag._estimators.tables import (
+    edge_table,
+    instrument_table,
+    intervention_table,
+    loading_table,
+    merged_instruments,
+)
 from skdag._findings.edges import describe_edges
 from skdag._findings.evidence import find_evidence
 from skdag._findings.instruments import diagnose, with_instruments
+from skdag._findings.interventions import Experiments
 from skdag._graph.sparse import from_arrows, parent_lists
 from skdag._input import TableEncoder, read_frame, track_columns
+from skdag._input.frames import unpack
 from skdag._missing import impute
 from skdag._network import Mixture
 from skdag._plot import PlotMixin
@@ -54,9 +62,12 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         diagnosis = diagnose(imputations, graph, merged_instruments(encoder))
         graph = graph + from_arrows(diagnosis.side_effects, data.n_variables)
         valid = diagnosis.arrows[diagnosis.valid]
+        experiments = Experiments(imputations.data, structure.dag)
+        graph, valid = experiments.extend(graph, valid)
         evidence = find_evidence(
             imputations, structure.dag, table.constraints, valid, encoder.shares
         )
+        evidence = experiments.relabel(evidence)
         edges = describe_edges(imputations, structure, graph, evidence)
         unsettled = edges[["source", "target"]].to_numpy()[~edges["directed"]]
 
@@ -72,6 +83,7 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         self.instruments_ = instrument_table(diagnosis, encoder)
         search = getattr(self, "search", None)
         self.objections_ = find_objections(search, self.edges_, imputations, graph, seed)
+        self.interventions_ = intervention_table(experiments.table, encoder)
         self.chain_agreement_ = float(structure.chain_agreement)
 
     @property
@@ -133,15 +145,15 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
             In standard deviations of the factors, with the columns of ``factor_loadings_``.
         """
         check_is_fitted(self)
-        frame = read_frame(X)
-        track_columns(self, X, reset=False)
+        frame = self._read_new(X)
         scores = self._network.factor_scores(self._encoder.transform(frame)[0])
         return pd.DataFrame(scores, index=frame.index, columns=self.factor_loadings_.columns)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Return each row's log-likelihood in the units of ``X``, given its instruments.
 
-        Hidden factors, missing cells, and levels not seen in ``fit``, are integrated out.
+        Hidden factors, missing cells, and levels not seen in ``fit``, are integrated out. A node
+        adds nothing where it was set, unless ``fit`` found that setting it only shifts it.
 
         Parameters
         ----------
@@ -154,11 +166,29 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
             The log-likelihoods.
         """
         check_is_fitted(self)
+        frame = self._read_new(X)
+        values, log_jacobian = self._encoder.transform(frame)
+        is_cut = self._cut_cells(frame) & ~np.isnan(values)
+        change_of_units = np.where(is_cut, 0, log_jacobian)[:, : self._network.n_nodes].sum(axis=1)
+        return self._network.log_densities(values, is_cut) + change_of_units
+
+    def _read_new(self, X: Any) -> pd.DataFrame:
+        """Read rows that should have the columns seen in ``fit``."""
+        X = unpack(X, getattr(self, "feature_names_in_", ()))
         frame = read_frame(X)
         track_columns(self, X, reset=False)
-        values, log_jacobian = self._encoder.transform(frame)
-        change_of_units = log_jacobian[:, : self._network.n_nodes].sum(axis=1)
-        return self._network.log_densities(values) + change_of_units
+        return frame
+
+    def _cut_cells(self, frame: pd.DataFrame) -> np.ndarray:
+        """Mark, by row and variable, the cells that an intervention cut off from their parents."""
+        encoder, seen = self._encoder, self.interventions_
+        follow_parents = set(seen["target"][seen["kind"] != "cut"])
+        cells = encoder.interventions.set_cells(encoder.align(frame))
+        is_cut = np.zeros((len(frame), len(encoder.variables)), dtype=bool)
+        for variable, name in enumerate(encoder.variables):
+            if name in cells and name not in follow_parents:
+                is_cut[cells[name], variable] = True
+        return is_cut
 
     def score(self, X: Any, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean of :meth:`score_samples`. Higher is better.
@@ -194,6 +224,7 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
             The number of rows.
         do : mapping of column to value, default=None
             Columns to cut off from their parents and hold at a value, in the units of ``X``.
+            The column of ``interventions`` takes labels instead, and repeats those experiments.
         random_state : int, Generator or RandomState, default=None
             None uses the estimator's own.
 
@@ -206,7 +237,8 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         check_scalar(n, "n", Integral, min_val=1)
         if not isinstance(do, Mapping | pd.Series | None):
             raise TypeError(f"do must map columns to values, such as {{'dose': 2}}. Got {do!r}.")
-        encoder, settings = self._encoder, {} if do is None else dict(do)
+        encoder, do = self._encoder, {} if do is None else dict(do)
+        settings = encoder.interventions.expand_settings(do, encoder.variables)
         isolated = set(encoder.nodes).difference(encoder.variables, encoder.variable_of)
         seed = draw_seed(self.random_state if random_state is None else random_state)
         rng = np.random.default_rng(seed)
@@ -216,7 +248,7 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
             # The trip through the encoding rounds a number, and isolated nodes never made it.
             if name in isolated or frame[name].dtype.kind == "f":
                 frame[name] = value if name in isolated else float(value)
-        return frame
+        return encoder.interventions.collapse(frame, do)
 
     def select_edges(self, fdr: float = 0.1) -> pd.DataFrame:
         """Return the settled arrows that can be called at an expected false discovery rate.
@@ -268,5 +300,6 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         tags.estimator_type = "density_estimator"
         tags.input_tags.allow_nan = True
         tags.input_tags.categorical = True
+        tags.input_tags.sparse = True
         tags.input_tags.string = True
         return tags

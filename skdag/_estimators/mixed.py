@@ -28,6 +28,9 @@ class MixedDAG(BaseDAG):
         and other columns are still guessed.
     covariates : column names, default=None
         Columns such as batch and age that every node is adjusted for, and that are not nodes.
+    interventions : column name, default=None
+        The column that names the nodes set in each row, such as "TP53" or "TP53;MYC", and is empty
+        for none. A label that names no node, such as a drug, is a condition.
     knowledge : Knowledge, default=None
         Arrows that are ruled out or in beforehand.
     random_state : int, Generator, RandomState or None, default=0
@@ -72,6 +75,11 @@ class MixedDAG(BaseDAG):
     factor_loadings_ : DataFrame of shape (n_nodes, n_factors_)
         The standardised effect of each factor on each node, given the node's parents, and 0 where
         there probably is none. For a node of three or more unordered levels it has no sign.
+    interventions_ : DataFrame
+        One row for each label of ``interventions``: its ``target``, ``n_rows``, its ``kind``
+        ("cut", "shift", "failed" or "condition"), its ``effect`` on the target in standard
+        deviations, with a ``p_value``, how many other nodes it moved (``n_moved``), and the
+        ``other_targets`` that it seems to act on directly.
     chain_agreement_ : float
         How well the sampler's chains agree, from 0 to 1. NaN if the search has no chains.
     n_features_in_ : int

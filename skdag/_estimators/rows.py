@@ -13,6 +13,7 @@ from skdag._input.names import listing, warn
 from skdag._input.sampling import Sampling, read_sampling, sampling_columns
 from skdag._input.serial import SerialDependence, find_serial_dependence
 from skdag.data import Sample
+from skdag.data._interventions import Indicator
 
 
 class Rows(NamedTuple):
@@ -55,9 +56,13 @@ def describe_sample(sampling: Sampling, encoder: TableEncoder, values: np.ndarra
         n_others = len(encoder.variables) - encoder.n_covariates
         covariates = expand(values.T[n_others:], encoder.n_levels[n_others:] > 0)
         given = np.vstack([covariates, encoder.removal.basis.T, encoder.sorted_totals])
+        is_label = np.array([isinstance(name, Indicator) for name in encoder.variables[:n_others]])
+        measured = np.flatnonzero(~is_label) if is_label.any() else slice(n_others)
+        given = np.vstack([given, values.T[:n_others][is_label]])
         serial = find_serial_dependence(
-            values.T[:n_others], encoder.n_levels[:n_others], plain.groups, given
+            values.T[measured], encoder.n_levels[measured], plain.groups, given
         )
+        serial = serial._replace(columns=np.arange(n_others)[measured][serial.columns])
     size *= (1 - encoder.removal.lost_share) / serial.inflation
     if len(serial.columns):
         warn(

@@ -39,6 +39,9 @@ class SurrogateInterventionDAG(BaseDAG):
         and other columns are still guessed.
     covariates : column names, default=None
         Columns such as batch and age that every node is adjusted for, and that are not nodes.
+    interventions : column name, default=None
+        The column that names the nodes set in each row, such as "TP53" or "TP53;MYC", and is empty
+        for none. A label that names no node, such as a drug, is a condition.
     knowledge : Knowledge, default=None
         Arrows that are ruled out or in beforehand.
     random_state : int, Generator, RandomState or None, default=0
@@ -90,6 +93,7 @@ class SurrogateInterventionDAG(BaseDAG):
         categorical_features: Any = "auto",
         kinds: Any = None,
         covariates: Any = None,
+        interventions: Any = None,
         knowledge: Knowledge | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = None,
@@ -103,6 +107,7 @@ class SurrogateInterventionDAG(BaseDAG):
             categorical_features=categorical_features,
             kinds=kinds,
             covariates=covariates,
+            interventions=interventions,
             knowledge=knowledge,
             random_state=random_state,
             n_jobs=n_jobs,

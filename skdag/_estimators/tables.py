@@ -76,3 +76,17 @@ def instrument_table(diagnosis: Diagnosis, encoder: TableEncoder) -> pd.DataFram
             "valid": column(diagnosis.valid, False),
         }
     )
+
+
+def intervention_table(found: pd.DataFrame, encoder: TableEncoder) -> pd.DataFrame:
+    """Return ``interventions_``, in the order of the labels."""
+    if found.empty:
+        return found
+    names = np.fromiter([*encoder.variables, None], dtype=object)  # variable -1 is None
+    named = found.assign(
+        intervention=[indicator.label for indicator in names[found["intervention"]]],
+        target=pd.Series(names[found["target"]], dtype=object),
+        effect=found["effect"] * encoder.signs[found["target"]],
+        other_targets=[names[own].tolist() for own in found["other_targets"]],
+    )
+    return named.sort_values("intervention", ignore_index=True)

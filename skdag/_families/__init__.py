@@ -3,13 +3,16 @@
 from skdag._families.base import Family
 from skdag._families.categorical import Categorical
 from skdag._families.gaussian import Gaussian
+from skdag._families.intervened import Intervened, set_rows
 from skdag.data import Dataset
 
 __all__ = ["GAUSSIAN", "Family", "family_of"]
 
-GAUSSIAN, _CATEGORICAL = Gaussian(), Categorical()
+GAUSSIAN, _CATEGORICAL, _INTERVENED = Gaussian(), Categorical(), Intervened()
 
 
 def family_of(data: Dataset, node: int) -> Family:
     """Return the family that a node was given, or else the plain one for its number of levels."""
-    return data.families.get(node) or (_CATEGORICAL if data.n_levels[node] else GAUSSIAN)
+    if node in data.families or data.n_levels[node]:
+        return data.families.get(node, _CATEGORICAL)
+    return _INTERVENED if len(set_rows(data, node)) else GAUSSIAN

@@ -19,12 +19,14 @@ class LinearNode(Regression):
 
     def __init__(self, data: Dataset, node: int, given: Sequence[int]) -> None:
         super().__init__(data, given)
-        factor = whitener(data, *given, node)
+        self._set_factor(whitener(data, *given, node), data.size)
+
+    def _set_factor(self, factor: np.ndarray, size: float) -> None:
         self.whitener = factor[:-1, :-1]
         self.coefficients = -factor[-1, :-1] / factor[-1, -1]
-        self.n_rows = data.size
-        self.df = max(data.size - len(factor), 1)
-        self.variance = factor[-1, -1] ** -2 * data.size / self.df
+        self.n_rows = size
+        self.df = max(size - len(factor), 1)
+        self.variance = factor[-1, -1] ** -2 * size / self.df
         self.intercept, self.is_drawn = 0.0, False
 
     def draw(self, data: Dataset, rng: np.random.Generator) -> Self:

@@ -15,7 +15,7 @@ from skdag._families.cells import (
     Rows,
 )
 from skdag._families.logit import LogitWork
-from skdag._graph.parents import SIZE
+from skdag._graph.parents import SIZE, Lists
 from skdag._linear.lambdas import GramWork, factorize_family
 from skdag._numba.compile import subkernel
 from skdag._numba.linalg import column_product, invert, log_det
@@ -39,6 +39,7 @@ class Fitter(NamedTuple):
     responses: np.ndarray  # each ``Family.response``, stacked
     response_rows: np.ndarray  # by node: where its own begins
     reads_rows: np.ndarray  # by node: whether a fit is dear enough to cache
+    set_rows: Lists  # by node: those of an intervention on it
     regresses_by_cell: bool
     has_tables: bool
     logit: LogitWork
@@ -46,7 +47,7 @@ class Fitter(NamedTuple):
 
 
 @subkernel
-def _summarize_stratum(
+def summarize_factor(
     work: GramWork, n_rows: float, parents: np.ndarray, n_given: int, size: int, out: np.ndarray
 ) -> None:
     """Summarise least squares from the family's factor, which this inverts."""
@@ -77,7 +78,7 @@ def summarize_least_squares(
     gain, n_given, size = 0.0, 0, 0
     for stratum in range(len(work.sizes)):
         n_given, size = factorize_family(work, stratum, node, parents)
-        _summarize_stratum(work, work.sizes[stratum], parents, n_given, size, out)
+        summarize_factor(work, work.sizes[stratum], parents, n_given, size, out)
         gain += out[GAIN]
     out[GAIN] = gain
     for variant in range(N_VARIANTS):

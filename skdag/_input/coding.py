@@ -8,6 +8,7 @@ from skdag._families.count import Count
 from skdag._families.units import Units
 from skdag._input import ordering
 from skdag._input.counts import Counts
+from skdag._input.interventions import has_own_tail
 from skdag._input.outliers import find_stray_levels, find_wild_cells, pull_in
 from skdag._input.scaling import Scale
 from skdag._input.table import Table, nearest
@@ -41,8 +42,12 @@ class Coding:
         is_instrument: np.ndarray,
         is_covariate: np.ndarray,
         counts: Counts,
+        treatments: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Learn the coding of some columns, and return their values with outlying rows tamed."""
+        """Learn the coding of some columns, and return their values with outlying rows tamed.
+
+        ``treatments`` numbers the rows by their interventions, with 0 for none.
+        """
         continuous = columns[~is_categorical[columns]]
         categorical = columns[is_categorical[columns]]
         numbers = table.numbers[categorical]
@@ -51,7 +56,8 @@ class Coding:
             levels, codes = _factorize(np.where(is_stray, np.nan, numbers))
         is_read = counts.is_read[continuous]  # whose far-out rows are only deep ones
         self._scale = Scale(is_logged=is_read)
-        values = self._fit_scale(table, continuous, ~is_instrument[continuous] & ~is_read, codes)
+        is_free = ~is_instrument[continuous] & ~is_read
+        values = self._fit_scale(table, continuous, is_free, codes, treatments)
 
         keys, level_orders = ordering.sort_keys(values, codes)
         stacked = np.concatenate([continuous, categorical])
@@ -75,16 +81,24 @@ class Coding:
         return self._assemble(values, {v: table.numbers[self.columns[v]] for v in self.levels})
 
     def _fit_scale(
-        self, table: Table, continuous: np.ndarray, is_free: np.ndarray, codes: np.ndarray
+        self,
+        table: Table,
+        continuous: np.ndarray,
+        is_free: np.ndarray,
+        codes: np.ndarray,
+        treatments: np.ndarray | None,
     ) -> np.ndarray:
         free = continuous[is_free]
         found = find_wild_cells(table.numbers[free], table.ordered[free])
+        if treatments is not None:
+            found = {row: wild for row, wild in found.items() if not treatments[row]}
         self.wild_cells = {row: free[wild] for row, wild in found.items()}
         wild_cells = {row: np.flatnonzero(is_free)[wild] for row, wild in found.items()}
         tame = table.numbers[continuous]
         for row, wild in wild_cells.items():
             tame[wild, row] = np.nan
-        values = self._scale.fit_forward(tame, is_free, codes)
+        may_warp = is_free if treatments is None else is_free & has_own_tail(tame, treatments)
+        values = self._scale.fit_forward(tame, may_warp, codes)
         rows = list(wild_cells)
         values[:, rows] = self._scale.forward(table.numbers[:, rows][continuous])[0]
         pull_in(values, wild_cells, is_free)

@@ -11,7 +11,8 @@ from skdag._input import covariates, kinds, limits, ratings
 from skdag._input.coding import Coding
 from skdag._input.counts import check_counts, find_counts
 from skdag._input.frames import read_frame
-from skdag._input.instruments import convert_to_dosages, read_instruments
+from skdag._input.instruments import convert_to_dosages, idle_instruments, read_instruments
+from skdag._input.interventions import Interventions, group_rows
 from skdag._input.missing_codes import warn_of_codes
 from skdag._input.names import check_names, listing, warn
 from skdag._input.one_hot import merge_blocks
@@ -42,6 +43,8 @@ class TableEncoder:
         Columns that are neither nodes nor anything else, such as the weights.
     guesses_kinds : bool
         Whether a column that is not declared can be anything but continuous or categorical.
+    interventions : iterable
+        The column that names the nodes set in each row, if there is one.
 
     Attributes
     ----------
@@ -52,6 +55,8 @@ class TableEncoder:
     variables : list
         The modelled nodes, the instruments, then ``n_covariates`` covariates, each group ordered
         by its contents.
+    interventions : Interventions
+        Its indicators count as instruments, and as the last columns of X.
     rows : ndarray or slice
         The rows that were encoded: those that have their covariates.
     removal : Removal
@@ -90,12 +95,14 @@ class TableEncoder:
         covariates: Iterable[Hashable] = (),
         ignored: Iterable[Hashable] = (),
         guesses_kinds: bool = False,
+        interventions: Iterable[Hashable] = (),
     ) -> None:
         self._categorical_features, self._declared_kinds = categorical_features, declared_kinds
         self._given_instruments = instruments
         self._named, self._causes = set(named), set(causes)
         self._covariates, self._ignored = set(covariates), set(ignored)
         self._guesses_kinds = guesses_kinds
+        self._label_columns = list(interventions)
 
     def fit_transform(self, X: Any, source: Any = None) -> np.ndarray:
         """Learn the encoding, and return values of shape (n_rows, n_variables), NaN if missing.
@@ -106,10 +113,12 @@ class TableEncoder:
         frame = read_frame(X)
         limits.check_rows(len(frame))
         limits.check_width(frame.shape[1])
+        given = read_instruments(self._given_instruments, frame)
+        self._ignored |= idle_instruments(self._given_instruments, frame)
+        frame = self._add_indicators(frame, given)
         self._names = frame.columns
         names = frame.columns.tolist()
         position = {name: column for column, name in enumerate(names)}
-        given = read_instruments(self._given_instruments, frame)
         pairs = [(position[gene], position[snp]) for gene in given for snp in given[gene]]
         snps = {snp for _, snp in pairs}
         is_instrument = np.isin(np.arange(len(names)), list(snps))
@@ -125,7 +134,8 @@ class TableEncoder:
         table = read_cells(_as_codes(frame, is_ignored), declared, has_levels)
         convert_to_dosages(table, snps)
         with_levels = {c for c in {*(declared or ()), *has_levels} if has_levels.get(c, True)}
-        table.clear_codes(genotypes=snps, categorical=with_levels)
+        with self.interventions.sparing_set_cells(table):
+            table.clear_codes(genotypes=snps, categorical=with_levels)
         warn_of_codes(table.coded)
         self._codes = table.codes
         self.rows = covariates.complete_rows(table.numbers[is_covariate], self._names[is_covariate])
@@ -134,6 +144,8 @@ class TableEncoder:
         if declared is None:  # the few values of a residual are no levels, but show its batch
             residuals = np.flatnonzero(self.removal.is_residual).tolist()
             has_levels = dict.fromkeys(residuals, False) | has_levels
+        indicators = np.array([position[name] for name in self.interventions.indicators], int)
+        is_instrument[indicators] = True
         is_categorical = kinds.find_categorical(table, declared, has_levels) & ~is_instrument
         scales = ratings.find_scales(table)
         no_counts = [*(declared or ()), *ratings.unlike_counts(table, scales)]
@@ -182,8 +194,10 @@ class TableEncoder:
             for block in blocks
         }
         self.families: dict[int, Family] = {}
+        indicators = indicators[table.n_distinct[indicators] > 1]
+        columns, treatments = np.union1d(columns, indicators), group_rows(table.numbers[indicators])
         values = self._coding.fit_encode(
-            table, columns, is_categorical, is_instrument, is_covariate, counts
+            table, columns, is_categorical, is_instrument, is_covariate, counts, treatments
         )
         self.families |= self._coding.families
         self._warp_first(values, is_node & ~is_categorical)
@@ -211,6 +225,18 @@ class TableEncoder:
                 self.kinds[self.positions[variable]], self.signs[variable] = "ordinal", 1.0
             else:
                 self._by_level[self.positions[variable]] = True
+
+    def _add_indicators(self, frame: pd.DataFrame, instruments: Mapping[Any, Any]) -> pd.DataFrame:
+        taken = {*self._covariates, *(snp for own in instruments.values() for snp in own)}
+        if both := [name for name in self._label_columns if name in taken or name in instruments]:
+            raise ValueError(
+                f"{listing(both)} names the interventions, so cannot also be among the covariates "
+                "or in instruments. Give each column one role."
+            )
+        nodes = set(frame.columns).difference(taken, self._ignored, self._label_columns)
+        self.interventions = Interventions(self._label_columns, frame, nodes)
+        self._ignored |= {*self._label_columns, *self.interventions.indicators}
+        return self.interventions.expand(frame)
 
     def _warp_first(self, values: np.ndarray, is_free: np.ndarray) -> None:
         """Overwrite the residuals that a warp would sort by their covariates."""
@@ -255,6 +281,10 @@ class TableEncoder:
             self.instrument_pairs.append((names[gene], names[snp], variable.get(stand_in, -1)))
             if stand_in in variable:
                 found[variable[gene]].add(variable[stand_in])
+        numbers = {name: k for k, name in enumerate(self.variables)}
+        for indicator, node in self.interventions.targets.items():
+            if indicator in numbers and node in numbers:
+                found[numbers[node]].add(numbers[indicator])
         self.instruments = [tuple(sorted(own)) for own in found]
 
     def _warn_of_outliers(self, index: pd.Index, names: list[Hashable]) -> None:
@@ -276,16 +306,10 @@ class TableEncoder:
         A missing cell or an unseen level has the value NaN and the log Jacobian 0. Columns are
         taken by name if X has the names seen in fitting, and otherwise by position.
         """
-        frame = read_frame(X)
-        if frame.shape[1] != len(self._names):
-            raise ValueError(
-                f"X has {frame.shape[1]} features, but skdag is expecting {len(self._names)} "
-                "features as input. Pass the columns that it was fitted on."
-            )
-        by_name, blocks = frame.columns.get_indexer(self._names), self._selection.blocks
+        frame = self.interventions.expand(self.align(read_frame(X)))
+        blocks = self._selection.blocks
         columns = np.unique(np.concatenate([self._coding.columns, *(b.columns for b in blocks)]))
-        modelled = frame.iloc[:, by_name[columns] if by_name.min() >= 0 else columns]
-        numbers = read_like(modelled, self._labels_of(columns))
+        numbers = read_like(frame.iloc[:, columns], self._labels_of(columns))
         self._codes.take(columns).clear_new(numbers, self._names[columns].tolist())
         place = columns.searchsorted
         for block in blocks:
@@ -299,6 +323,17 @@ class TableEncoder:
     def nodes_by_level(self) -> set[int]:
         """Return the nodes whose effects are told level by level: all but long numeric scales."""
         return set(np.flatnonzero(self._by_level).tolist())
+
+    def align(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return a frame with the columns of X: by name if it has them, or else by position."""
+        names = self._names[: len(self._names) - len(self.interventions.indicators)]
+        if frame.shape[1] != len(names):
+            raise ValueError(
+                f"X has {frame.shape[1]} features, but skdag is expecting {len(names)} "
+                "features as input. Pass the columns that it was fitted on."
+            )
+        by_name = frame.columns.get_indexer(names)
+        return (frame.iloc[:, by_name] if by_name.min() >= 0 else frame).set_axis(names, axis=1)
 
     def read_nodes(self, frame: pd.DataFrame) -> Table:
         """Read the nodes of any frame as they were read in fitting, but in their own units."""

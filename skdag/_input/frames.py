@@ -1,10 +1,12 @@
 """Turn any accepted container into a pandas frame."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
@@ -12,14 +14,45 @@ from sklearn.utils.validation import validate_data
 from skdag._input.names import listing
 
 
+def is_annotated(X: Any) -> bool:
+    """Tell whether X is an AnnData, without importing its package."""
+    return all(hasattr(type(X), name) for name in ("X", "obs", "var_names"))
+
+
+def unpack(X: Any, *parameters: Any) -> Any:
+    """Return an AnnData as a frame, and anything else as it is.
+
+    The frame holds its variables, and the columns of ``obs`` that some parameters name.
+    """
+    if not is_annotated(X):
+        return X
+    if X.X is None:
+        raise ValueError("X is an AnnData with no matrix. Set its X, as to one of its layers.")
+    cells = _from_array(X.X if issparse(X.X) or isinstance(X.X, np.ndarray) else X.X[:])
+    names = {name for own in parameters for name in _names_in(own)}.difference(X.var_names)
+    annotations = X.obs.loc[:, X.obs.columns.isin(names)].reset_index(drop=True)
+    frame = pd.concat([cells.set_axis(X.var_names, axis=1), annotations], axis=1)
+    frame.attrs = getattr(X, "attrs", {})  # what a Residualizer removed
+    return frame.set_axis(X.obs_names)
+
+
+def _names_in(parameter: Any) -> set[str]:
+    if isinstance(parameter, Mapping):
+        parameter = [*parameter, *parameter.values()]
+    if isinstance(parameter, pd.DataFrame | pd.Series | pd.Index | np.ndarray):
+        parameter = np.asarray(parameter).ravel().tolist()
+    if is_list_like(parameter):
+        return set().union(*map(_names_in, parameter))
+    return {parameter} if isinstance(parameter, str) else set()
+
+
 def read_frame(X: Any) -> pd.DataFrame:
     """Return X as a pandas frame with distinct column names. It may share memory with X.
 
-    X is a pandas or polars frame, an Arrow table, an array or a list of rows. The columns of the
-    last two are numbered.
+    X is a pandas or polars frame, an Arrow table, an AnnData, a dense or sparse array or a list of
+    rows. The columns of the last three are numbered.
     """
-    if issparse(X):
-        raise TypeError("X is a sparse matrix, and dense data are needed. Pass X.toarray().")
+    X = unpack(X)
     if nw.dependencies.is_polars_dataframe(X):  # whose own to_pandas needs pyarrow
         X = pd.DataFrame({own.name: _from_polars(own) for own in nw.from_native(X).iter_columns()})
     elif hasattr(X, "to_pandas"):
@@ -63,6 +96,8 @@ def _from_polars(column: nw.Series) -> np.ndarray | pd.Categorical:
 
 
 def _from_array(X: Any) -> pd.DataFrame:
+    if issparse(X):
+        X = X.toarray(order="F")
     if isinstance(X, np.ma.MaskedArray) or (isinstance(X, np.ndarray) and X.dtype.names):
         return pd.DataFrame(X)  # pandas keeps the mask and the field names
     if isinstance(X, list | tuple):

@@ -9,12 +9,15 @@ import pandas as pd
 
 from skdag._input.frames import read_frame
 from skdag._input.layout import check_columns
-from skdag._input.names import listing
+from skdag._input.names import listing, warn
 from skdag._input.table import Table
 from skdag._input.text import is_number
 
+Pair = tuple[Hashable, Hashable]
+
 _GENE_HEADER = re.compile(r"gene|phenotype|probe|trait|target|transcript|feature|^pid$", re.I)
 _SNP_HEADER = re.compile(r"snp|variant|instrument|marker|qtl|^rs_?id|^sid$", re.I)
+_VCF_CALL = re.compile(r"\d+([/|]\d+)*")
 
 
 def read_instruments(instruments: Any, frame: pd.DataFrame) -> dict[Hashable, list[Hashable]]:
@@ -26,7 +29,7 @@ def read_instruments(instruments: Any, frame: pd.DataFrame) -> dict[Hashable, li
         pairs = [(gene, snp) for gene, own in instruments.items() for snp in _listed(own, known)]
         check_columns(instruments.keys(), frame, "instruments")
     elif np.ndim(instruments) == 2:
-        pairs = _read_pairs(read_frame(instruments), frame)
+        pairs = _usable(_read_pairs(read_frame(instruments), frame), frame)
     else:
         raise TypeError(
             "instruments must map each gene to its column or columns, or be a table with a gene "
@@ -45,6 +48,30 @@ def read_instruments(instruments: Any, frame: pd.DataFrame) -> dict[Hashable, li
     return resolved
 
 
+def idle_instruments(instruments: Any, frame: pd.DataFrame) -> set[Hashable]:
+    """Return the columns of X that a table gives only to genes that X lacks. They are no nodes."""
+    if isinstance(instruments, Mapping | pd.Series) or np.ndim(instruments) != 2:
+        return set()
+    pairs, known = _read_pairs(read_frame(instruments), frame), set(frame.columns)
+    return {snp for _, snp in pairs if snp in known} - {snp for g, snp in pairs if g in known}
+
+
+def _usable(pairs: list[Pair], frame: pd.DataFrame) -> list[Pair]:
+    """Keep the pairs of a genome-wide table that X has, unless it has none."""
+    known = set(frame.columns)
+    usable = [pair for pair in pairs if known.issuperset(pair)]
+    served = {gene for gene, _ in usable}
+    lost = [
+        gene for gene in dict.fromkeys(g for g, _ in pairs) if gene in known and gene not in served
+    ]
+    if usable and lost:
+        warn(
+            f"X has none of the SNPs that instruments lists for {listing(lost, limit=10)}, so "
+            "those genes have no instrument. Add the genotypes to X to use them."
+        )
+    return usable or pairs
+
+
 def _listed(own: Any, columns: set[Hashable]) -> list[Hashable]:
     is_name = isinstance(own, str) or (isinstance(own, tuple) and own in columns)
     if isinstance(own, Iterable) and not is_name:
@@ -52,7 +79,7 @@ def _listed(own: Any, columns: set[Hashable]) -> list[Hashable]:
     return [] if own is None or own is pd.NA or own != own else [own]
 
 
-def _read_pairs(table: pd.DataFrame, frame: pd.DataFrame) -> list[tuple[Hashable, Hashable]]:
+def _read_pairs(table: pd.DataFrame, frame: pd.DataFrame) -> list[Pair]:
     """Find the gene and the SNP column of a table, by their headers or else by their contents."""
     if table.empty:
         return []
@@ -76,7 +103,10 @@ def _read_pairs(table: pd.DataFrame, frame: pd.DataFrame) -> list[tuple[Hashable
 
 def _tell_apart(table: pd.DataFrame, frame: pd.DataFrame) -> Sequence[Hashable]:
     """Return the two headers with the gene's first: genotypes take fewer values than genes."""
-    check_columns(table.dropna().to_numpy().ravel().tolist(), frame, "instruments")
+    table = table.dropna()
+    if (is_usable := table.isin(set(frame.columns)).all(axis=1)).any():
+        table = table[is_usable]
+    check_columns(table.to_numpy().ravel().tolist(), frame, "instruments")
     first, second = table.columns
     if _GENE_HEADER.search(str(first)) or _SNP_HEADER.search(str(second)):
         return first, second
@@ -108,6 +138,9 @@ def _dosages(name: Hashable, spellings: list[str]) -> np.ndarray:
     alleles = sorted(set("".join(calls)))
     if len(alleles) <= 2 and all(len(call) == 2 and call.isalnum() for call in calls):
         return np.array([call.count(alleles[-1]) for call in calls], dtype=np.float64)
+    if all(map(_VCF_CALL.fullmatch, spellings)):  # any alternative allele counts
+        copies = [np.array(re.split("[/|]", spelling), dtype=int) for spelling in spellings]
+        return np.array([2 * np.mean(own > 0) for own in copies])
     if len(spellings) <= 2:
         return np.arange(len(spellings), dtype=np.float64)
     raise ValueError(

@@ -21,6 +21,7 @@ _DIGITS = r"[<>≤≥~=(']{0,2} ?[$€£]? ?[-+\u2212]?[$€£]?[.,]?\d[\d.,'\u2
 _NUMBER = re.compile(rf"{_DIGITS} ?[-%)*$€£]?", re.IGNORECASE)
 _QUANTITY = re.compile(rf"(?:[A-Z]{{3}} )?{_DIGITS}[^\d]{{0,10}}\d?", re.IGNORECASE)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_CALL_WITH_FIELDS = re.compile(r"([\d.][/|][\d.]):[\d.]")  # a VCF's genotype, depth and the like
 _DATE = re.compile(
     r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d\d){1,2})(?:[ T].*)?"
     rf"|(?:\d\d?[- ])?{_MONTH}[- ](?:\d\d?,? )?(?:\d\d){{1,2}}(?: .*)?"
@@ -41,6 +42,8 @@ def spelling(label: object) -> str:
         label = label.decode(errors="replace")
     elif isinstance(label, Real) and not isinstance(label, bool) and float(label).is_integer():
         label = int(float(label)) if isinstance(label, float | np.floating) else label
+    if isinstance(label, str) and (call := _CALL_WITH_FIELDS.match(label)):
+        return call[1]
     return " ".join(unicodedata.normalize("NFC", str(label)).translate(_INVISIBLE).split())
 
 

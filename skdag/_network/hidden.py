@@ -26,13 +26,14 @@ class HiddenNetwork:
         self.n_visible = data.unadjusted.n_variables - n_factors
         self._n_factors = n_factors
 
-    def log_densities(self, values: np.ndarray) -> np.ndarray:
+    def log_densities(self, values: np.ndarray, is_cut: np.ndarray | None = None) -> np.ndarray:
         """Return the log density of each row, by importance sampling from the scores' posterior."""
         points = np.random.default_rng(0).normal(size=(_N_POINTS, self._n_factors))
         points = np.vstack([points, -points])
+        telling = values if is_cut is None else np.where(is_cut, np.nan, values)
         each = [
-            self.given_factors.log_densities(np.hstack([values, scores])) + log_weights
-            for scores, log_weights in self.posterior.propose(values, points)
+            self.given_factors.log_densities(np.hstack([values, scores]), is_cut) + log_weights
+            for scores, log_weights in self.posterior.propose(telling, points)
         ]
         return logsumexp(each, axis=0) - np.log(len(each))
 

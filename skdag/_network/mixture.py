@@ -23,9 +23,9 @@ class Mixture:
         ]
         self.n_nodes = self.networks[0].n_nodes
 
-    def log_densities(self, values: np.ndarray) -> np.ndarray:
+    def log_densities(self, values: np.ndarray, is_cut: np.ndarray | None = None) -> np.ndarray:
         """Return the log density of each row's observed nodes, given its instruments."""
-        each = [network.log_densities(values) for network in self.networks]
+        each = [network.log_densities(values, is_cut) for network in self.networks]
         return logsumexp(each, axis=0) - np.log(len(each))
 
     def factor_scores(self, values: np.ndarray) -> np.ndarray:

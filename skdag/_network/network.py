@@ -88,16 +88,19 @@ class Network:
         whole = _with_depth(data)
         self.models = [model.draw(whole, rng) for model in self.models]
 
-    def log_densities(self, values: np.ndarray) -> np.ndarray:
+    def log_densities(self, values: np.ndarray, is_cut: np.ndarray | None = None) -> np.ndarray:
         """Return the log density of each row's observed nodes, given its instruments.
 
         Missing cells are integrated out by ``p(observed) = p(observed, guess) / p(guess |
         observed)``. The denominator is taken as a product over cells, which is exact unless one
-        missing cell is in the Markov blanket of another.
+        missing cell is in the Markov blanket of another. Cells that ``is_cut`` marks were set, and
+        count only as causes.
         """
         table = self._standardize(values)
         missing = np.isnan(table)
         counted = self._informative(missing)
+        if is_cut is not None:
+            counted[: self.n_nodes] &= ~is_cut.T[: self.n_nodes]
         for heeded in [np.zeros_like(counted)] + [counted] * _SWEEPS_TO_SETTLE:
             for variable, rows, blanket in self._blankets(table, missing & counted, heeded):
                 table[variable, rows] = blanket.best()
@@ -111,7 +114,7 @@ class Network:
             predicted = self._predict(variable, table, rows)
             total[rows] += predicted.log_density(table[variable, rows])
             if is_node and not isinstance(self.models[variable], AmountModel):
-                total -= np.log(scale) * ~missing[variable]
+                total -= np.log(scale) * (counted[variable] & ~missing[variable])
         return total
 
     def sample(

@@ -7,6 +7,7 @@ import numpy as np
 
 from skdag._families import GAUSSIAN, family_of
 from skdag._families.cells import N_VARIANTS, CellWork, Rows
+from skdag._families.intervened import list_set_rows
 from skdag._families.logit import LogitWork
 from skdag._families.newton import Newton
 from skdag._families.summary import EFFECTS, Fitter
@@ -98,6 +99,7 @@ class Fits:
             GAUSSIAN if stands_in[node] else family_of(data, node) for node in range(data.n_nodes)
         ]
         self.reads_rows = np.array([family.reads_rows for family in self.families])
+        self.set_rows = list_set_rows(data)
         self.baselines = np.array([own.baseline(data, v) for v, own in enumerate(self.families)])
         responses = [own.response(data, v) for v, own in enumerate(self.families)]
         self.responses = np.vstack(responses)
@@ -130,6 +132,7 @@ class Weighting(NamedTuple):
             np.array(fits.responses),
             np.array(fits.response_rows),
             np.array(fits.reads_rows),
+            deepcopy(fits.set_rows),
             fits.regress_by_cell,
             has_tables(data),
             LogitWork.allocate(

@@ -11,6 +11,7 @@ from sklearn.utils import check_scalar
 
 from skdag._input import check_names, read_frame
 from skdag._input.arguments import columns_of, read_columns
+from skdag._input.frames import unpack
 from skdag._input.names import listing
 from skdag._model_columns import categorical_covariates, read_nodes, redundant_nodes
 from skdag.effects._parent_sets import PartlyDirectedGraph
@@ -62,8 +63,8 @@ def check_fitted(model: Any) -> None:
 def read_model_frame(model: Any, X: Any) -> pd.DataFrame:
     """Read X, and check that it has the nodes of a fitted model."""
     check_fitted(model)
-    frame = read_frame(X)
     names = getattr(model, "feature_names_in_", ())
+    frame = read_frame(unpack(X, names))
     if frame.columns.equals(pd.RangeIndex(len(names))):  # the fitted table, as an array
         frame = frame.set_axis(names, axis=1)
     check_names(model.nodes_, frame.columns.tolist(), "model")

@@ -13,10 +13,12 @@ from sklearn.utils import check_random_state, check_scalar
 
 from skdag._columns import read_numbers
 from skdag._input import read_frame
-from skdag._input.arguments import align_rows, read_columns
+from skdag._input.arguments import align_rows, name_list, read_columns
+from skdag._input.frames import is_annotated, unpack
 from skdag._input.instruments import convert_to_dosages
 from skdag._input.limits import MIN_ROWS
 from skdag._input.missing_codes import warn_of_codes
+from skdag._input.names import check_names
 from skdag._input.residuals import orthonormal_basis, read_removal, removed_degrees
 from skdag._input.table import read_cells
 from skdag.eqtl._best_of_many import Linkage, single_p_value
@@ -86,9 +88,9 @@ def cis_instruments(
 
     Parameters
     ----------
-    expression : DataFrame or array-like of shape (n_rows, n_genes)
+    expression : DataFrame, AnnData or array-like of shape (n_rows, n_genes)
         One column for each gene. A gene is tested on the rows where it is observed.
-    genotypes : DataFrame or array-like of shape (n_rows, n_snps)
+    genotypes : DataFrame, AnnData or array-like of shape (n_rows, n_snps)
         Dosages, their residuals, or calls such as "AG". A missing one, or a code for one such
         as -9 or "./.", counts as the SNP's mean. Rows are matched to those of ``expression``
         by label.
@@ -101,7 +103,8 @@ def cis_instruments(
     fdr : float, default=0.05
         The expected share of kept genes that have no true eQTL. 1 keeps every tested gene.
     covariates : DataFrame or array-like of shape (n_rows, n_covariates), default=None
-        Numeric or categorical columns to adjust the normal scores and the dosages for.
+        Numeric or categorical columns to adjust the normal scores and the dosages for. For an
+        AnnData, the names of columns of its ``obs`` will do.
     n_covariates : int, default=None
         The degrees of freedom regressed out of the tables beforehand. None takes those that a
         :class:`~skdag.preprocessing.Residualizer` has recorded in either DataFrame, or else 0.
@@ -131,6 +134,10 @@ def cis_instruments(
     """
     check_scalar(window, "window", Real, min_val=0)
     check_scalar(fdr, "fdr", Real, min_val=0, max_val=1)
+    if is_annotated(expression) and _are_names(covariates):
+        check_names(name_list(covariates), expression.obs.columns.tolist(), "covariates")
+        covariates = expression.obs[name_list(covariates)]
+    expression, genotypes = unpack(expression), unpack(genotypes)
     if n_covariates is None:
         n_covariates = max(removed_degrees(expression), removed_degrees(genotypes))
     given, expression = expression, read_frame(expression)
@@ -166,6 +173,12 @@ def cis_instruments(
     table["gene"], table["snp"] = expression.columns[table["gene"]], genotypes.columns[table["snp"]]
     table["fdr"] = false_discovery_control(table["p_value"])
     return table[table["fdr"] <= fdr]
+
+
+def _are_names(covariates: Any) -> bool:
+    return isinstance(covariates, str | list | tuple) and all(
+        isinstance(c, str) for c in covariates
+    )
 
 
 def _normal_scores(numbers: np.ndarray, rng: np.random.RandomState) -> np.ndarray:

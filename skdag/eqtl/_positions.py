@@ -14,7 +14,7 @@ from skdag._input.text import spelling
 
 _HEADERS = {
     "chromosome": re.compile(r"#?(chr|chrom|chromosome(_name)?|contig|seqnames?)", re.I),
-    "start": re.compile(r"pos|position|bp|tss|left|(chrom|gene_)?start(_position)?", re.I),
+    "start": re.compile(r"pos|(bp_)?position|bp|tss|left|(chrom|gene_)?start(_position)?", re.I),
     "end": re.compile(r"right|stop|(chrom|gene_)?end(_position)?", re.I),
 }
 _SYNONYMS = {"M": "MT", "XY": "X", "PAR1": "X", "PAR2": "X"}

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skdag._input import read_frame, track_columns
 from skdag._input.arguments import named_columns
+from skdag._input.frames import is_annotated, unpack
 from skdag._input.kinds import find_categorical
 from skdag._input.layout import check_header
 from skdag._input.limits import check_rows
@@ -103,7 +104,7 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             The fitted transformer.
         """
         check_scalar(self.n_components, "n_components", Integral, min_val=0)
-        frame = read_frame(X)
+        frame = read_frame(unpack(X, self.covariates))
         check_header(frame)
         track_columns(self, frame, reset=True)
         check_rows(len(frame))
@@ -131,7 +132,7 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             self._fit_components(self._subtract_covariates(numbers, basis)[self._is_measured])
         return self
 
-    def transform(self, X: Any) -> pd.DataFrame | np.ndarray:
+    def transform(self, X: Any) -> Any:
         """Adjust the columns, and drop the covariates.
 
         Parameters
@@ -141,11 +142,11 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
         Returns
         -------
-        residuals : DataFrame or ndarray
-            A DataFrame if ``X`` is a data frame.
+        residuals : DataFrame, AnnData or ndarray
+            A DataFrame if ``X`` is a data frame. An AnnData keeps all of its ``obs``.
         """
         check_is_fitted(self)
-        frame = read_frame(X)
+        frame = read_frame(unpack(X, self.covariates))
         track_columns(self, frame, reset=False)
         adjusted = frame.iloc[:, self._is_adjusted]
         basis = self._basis.evaluate(frame.iloc[:, self._is_covariate])
@@ -165,7 +166,7 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         ]
         result = pd.concat(parts, axis=1)[frame.columns[~self._is_covariate]]
         names = adjusted.columns
-        if not hasattr(X, "columns"):
+        if not (hasattr(X, "columns") or is_annotated(X)):
             places = result.columns.get_indexer(names)
             if self._wraps_in_pandas():  # a frame that scikit-learn built would lack the record
                 result = result.set_axis(self.get_feature_names_out(), axis=1)
@@ -173,6 +174,9 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             else:
                 names, result = places, result.to_numpy(copy=True)
         adjustment = Adjustment(frame.index, pd.Index(names), basis, coefficients, residuals > 0)
+        if is_annotated(X) and not self._wraps_in_pandas():
+            genes = X.var.loc[result.columns].copy()
+            result = type(X)(result.to_numpy(copy=True), obs=X.obs.copy(), var=genes)
         return with_adjustment(result, adjustment, source=X)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -251,6 +255,7 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.input_tags.categorical = True
+        tags.input_tags.sparse = True
         tags.input_tags.string = True
         return tags
 

@@ -9,6 +9,7 @@ from sklearn.utils import check_scalar
 from skdag._graph.consensus import median_dag
 from skdag._graph.sparse import to_arrows
 from skdag._hidden import Factors
+from skdag._responses import revise
 from skdag._score.limits import crowded_nodes
 from skdag._score.space import to_dag
 from skdag.search._base import Problem, Search, Structure
@@ -99,6 +100,7 @@ class OrderSearch(Search):
         dag = median_dag(posteriors, problem.constraints)
         (failed,) = failing_pairs(problem, [dag], [dag.multiply(posteriors + posteriors.T)])
         dag = dag > both_ways(failed, problem.data.n_nodes)
+        posteriors, dag = revise(problem.data, posteriors, dag, problem.constraints)
         kept = set(map(tuple, to_arrows(dag + dag.T).tolist()))
         return Structure(
             dag=dag,
