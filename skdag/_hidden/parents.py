@@ -61,9 +61,9 @@ class FactorParents:
         """Return ``beta``: the weights of the owners' columns in each factor."""
         data, parts = self._data, np.zeros_like(slopes)
         for factor in np.flatnonzero(slopes.any(axis=0)):
-            parents = np.flatnonzero(slopes[:, factor]).tolist()
+            parents = np.flatnonzero(slopes[:, factor])
             owned = data.columns(
-                *{self._owner(column, covariances[:, factor]) for column in parents}
+                *{self._owner(column, covariances[:, factor]) for column in parents.tolist()}
             )
             first_stage = data.gram[np.ix_(parents, owned)]
             parts[owned, factor] = np.linalg.lstsq(first_stage, covariances[parents, factor])[0]
