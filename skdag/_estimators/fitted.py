@@ -12,9 +12,11 @@ from sklearn.callback import CallbackSupportMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from skdag._estimators.cells import read_evidence
 from skdag._estimators.own_graph import find_objections
 from skdag._estimators.parameters import Seed, check_fraction, draw_seed
 from skdag._estimators.pooling import renumber
+from skdag._estimators.predictions import PredictionMixin
 from skdag._estimators.tables import (
     edge_table,
     instrument_table,
@@ -40,7 +42,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
-class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
+class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator):
     """A graph with its probabilities and node models. Square arrays are built on each access."""
 
     random_state: Seed
@@ -211,9 +213,14 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         return float(np.average(self.score_samples(X), weights=weights))
 
     def sample(
-        self, n: int = 1, do: Mapping[Hashable, Any] | None = None, *, random_state: Seed = None
+        self,
+        n: int = 1,
+        do: Mapping[Hashable, Any] | None = None,
+        given: Mapping[Hashable, Any] | None = None,
+        *,
+        random_state: Seed = None,
     ) -> pd.DataFrame:
-        """Draw rows from the fitted model, optionally under an intervention.
+        """Draw rows from the fitted model, optionally under an intervention or given evidence.
 
         Interventions follow ``adjacency_``, unsettled directions included. Instruments are
         drawn independently of each other, each from its own frequencies.
@@ -225,6 +232,8 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         do : mapping of column to value, default=None
             Columns to cut off from their parents and hold at a value, in the units of ``X``.
             The column of ``interventions`` takes labels instead, and repeats those experiments.
+        given : mapping of column to value, default=None
+            Columns that are observed at a value, after ``do``. This tells about their causes too.
         random_state : int, Generator or RandomState, default=None
             None uses the estimator's own.
 
@@ -243,8 +252,10 @@ class FittedDAG(CallbackSupportMixin, PlotMixin, BaseEstimator):
         seed = draw_seed(self.random_state if random_state is None else random_state)
         rng = np.random.default_rng(seed)
         fixed = encoder.encode_settings(settings, n, rng)
-        frame = encoder.inverse_transform(self._network.sample(n, fixed, rng), rng)
-        for name, value in settings.items():
+        seen = read_evidence(given, settings, encoder)
+        evidence = encoder.encode_settings(seen, n, rng, "given")
+        frame = encoder.inverse_transform(self._network.sample(n, fixed, rng, evidence), rng)
+        for name, value in (settings | seen).items():
             # The trip through the encoding rounds a number, and isolated nodes never made it.
             if name in isolated or frame[name].dtype.kind == "f":
                 frame[name] = value if name in isolated else float(value)

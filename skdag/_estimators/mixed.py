@@ -53,6 +53,10 @@ class MixedDAG(BaseDAG):
         ``probability`` of an edge either way, the ``direction_probability`` given an edge,
         whether it counts as ``directed``, the ``evidence`` for its direction, and the
         standardised ``effect`` and its ``p_value`` given the target's other parents.
+    coefficients_ : DataFrame
+        The node models in the units of ``X``: for each ``target`` and ``target_level``, the
+        ``coefficient`` of each ``source`` and ``source_level``, or with no source the intercept;
+        its ``scale``; and whether it ``is_exact``, or the average slope of a curve.
     adjacency_ : ndarray of shape (n_nodes, n_nodes)
         ``[i, j]`` is 1 for ``i -> j``. Always acyclic.
     pdag_ : ndarray of shape (n_nodes, n_nodes)

@@ -1,7 +1,7 @@
 """The arrows that a given graph lacks.
 
 One missing arrow breaks many of the independences that a graph implies. So instead of testing each,
-a quick search adds arrows to the graph, and each is tested given its target's other parents.
+a search adds arrows to the graph, and each is tested given its target's other parents.
 """
 
 import numpy as np
@@ -12,8 +12,7 @@ from skdag._findings.imputations import Imputations
 from skdag._graph.sparse import from_arrows, parent_lists, to_arrows
 from skdag.independence import FisherZTest
 from skdag.neighborhood import ScreeningSelector
-from skdag.search import Problem
-from skdag.search._order.search import quick_dag
+from skdag.search import OrderSearch, Problem
 
 
 def missing_arrows(
@@ -24,8 +23,8 @@ def missing_arrows(
     ``graph`` runs over all variables, and the table's constraints require its arrows.
     """
     data, constraints = imputations.data, imputations.table.constraints
-    dag = quick_dag(Problem(data, ScreeningSelector(), FisherZTest(), 0.05, constraints, seed))
-    arrows = to_arrows(dag)
+    problem = Problem(data, ScreeningSelector(), FisherZTest(), 0.05, constraints, seed)
+    arrows = to_arrows(OrderSearch(n_factors=0).search(problem).dag)
     arrows = arrows[~constraints.requires(*arrows.T)]
     if not len(arrows):
         return arrows, np.empty(0)

@@ -47,6 +47,16 @@ class ScorePosterior:
         noise = rng.normal(size=(n_rows, len(self._units)))
         return self._origin + self._units * (noise @ self._prior_root.T)
 
+    def draw(
+        self, row: np.ndarray, n_draws: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draw scores for one row, with log weights that turn their posterior into their prior."""
+        mean, ((_, root),) = self._condition(row)
+        points = rng.normal(size=(n_draws, len(root)))
+        scores = mean + points @ root.T
+        white = np.linalg.solve(self._prior_root, scores.T).T
+        return self._origin + self._units * scores, (points**2 - white**2).sum(axis=1) / 2
+
     def propose(
         self, values: np.ndarray, points: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:

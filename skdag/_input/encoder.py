@@ -348,14 +348,20 @@ class TableEncoder:
         return {k: self._labels[c] for k, c in enumerate(columns) if c in self._labels}
 
     def encode_settings(
-        self, settings: Mapping[Hashable, Any], n_rows: int, rng: np.random.Generator
+        self,
+        settings: Mapping[Hashable, Any],
+        n_rows: int,
+        rng: np.random.Generator,
+        source: str = "do",
     ) -> dict[int, Any]:
         """Return the values, by variable, that hold some columns fixed. Isolated ones hold none.
 
         Where a one-hot block is left several levels, each row draws one by their frequencies.
         """
         skipped = set(self.nodes).difference(self.variables).union(self.variable_of)
-        values = {k: self.encode_value(k, v) for k, v in settings.items() if k not in skipped}
+        values = {
+            k: self.encode_value(k, v, source) for k, v in settings.items() if k not in skipped
+        }
         fixed: dict[int, Any] = {self.variables.index(name): v for name, v in values.items()}
         names = self._names.tolist()
         for block in self._selection.blocks:
@@ -370,16 +376,16 @@ class TableEncoder:
             counts = self._level_counts[block.head][levels.astype(int)] * fits
             if not counts.any():
                 raise ValueError(
-                    f"do sets the one-hot block {listing(own)} to no level that it has. Set one "
-                    "of its columns on, or some of them off."
+                    f"{source} sets the one-hot block {listing(own)} to no level that it has. Set "
+                    "one of its columns on, or some of them off."
                 )
             # A stream of its own keeps the other draws the same for any settings.
             fixed[variable] = rng.spawn(1)[0].choice(len(levels), n_rows, p=counts / counts.sum())
         return fixed
 
-    def encode_value(self, name: Hashable, value: Any) -> float:
+    def encode_value(self, name: Hashable, value: Any, source: str = "do") -> float:
         """Return the value or level code that stands for one cell of a variable."""
-        check_names([name], self.variables, "do")
+        check_names([name], self.variables, source)
         variable = self.variables.index(name)
         labels = self._labels_of([self._coding.columns[variable]])
         numbers = np.full((len(self.variables), 1), np.nan)

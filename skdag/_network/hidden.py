@@ -1,6 +1,7 @@
 """A network whose last variables are hidden factors, which are integrated out."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -8,10 +9,13 @@ from scipy.special import logsumexp
 
 from skdag._graph.sparse import to_arrows
 from skdag._hidden.posterior import ScorePosterior
+from skdag._network.conditioning import Settings, sample_given
+from skdag._network.expectation import Decoder, expect
 from skdag._network.network import Network
 from skdag.data import Dataset
 
 _N_POINTS = 8  # pairs of opposite draws; any one would do if all nodes were linear
+_CELLS_AT_ONCE = 20_000  # a small question can afford more draws
 
 
 class HiddenNetwork:
@@ -41,5 +45,41 @@ class HiddenNetwork:
         self, n_rows: int, fixed: Mapping[int, float | np.ndarray], rng: np.random.Generator
     ) -> np.ndarray:
         """Draw rows, each with factors of its own."""
-        scores = dict(enumerate(self.posterior.draw_prior(n_rows, rng).T, self.n_visible))
+        scores = self.draw_factors(n_rows, rng)
         return self.given_factors.sample(n_rows, {**fixed, **scores}, rng)[:, : self.n_visible]
+
+    def draw_factors(self, n_rows: int, rng: np.random.Generator) -> dict[int, np.ndarray]:
+        """Draw each factor's scores, by its variable."""
+        return dict(enumerate(self.posterior.draw_prior(n_rows, rng).T, self.n_visible))
+
+    def sample_given(
+        self, n_rows: int, fixed: Settings, given: Settings, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw rows given evidence, with the scores' posterior as the proposal for them."""
+        row = np.full((1, self.n_visible), np.nan)
+        for variable, value in given.items():
+            if np.ndim(value) == 0 and not fixed:  # a set node would pass for evidence
+                row[0, variable] = value
+        proposal = partial(self.posterior.draw, row)
+        drawn = sample_given(self.given_factors, n_rows, fixed, given, rng, proposal)
+        return drawn[:, : self.n_visible]
+
+    def expect(
+        self,
+        values: np.ndarray,
+        wanted: np.ndarray,
+        n_levels: np.ndarray,
+        decode: Decoder,
+        rng: np.random.Generator,
+    ) -> dict[int, np.ndarray]:
+        """Average the answers given the factors over opposite draws from their posterior."""
+        n_pairs = np.clip(_CELLS_AT_ONCE // (2 * max(wanted.sum(), len(values))), 1, 64)
+        points = rng.normal(size=(n_pairs, self._n_factors))
+        points /= np.sqrt(np.mean(points**2, axis=0))
+        proposed = self.posterior.propose(values, np.vstack([points, -points]))
+        copies = np.vstack([np.hstack([values, scores]) for scores, _ in proposed])
+        wanted = np.tile(np.pad(wanted, ((0, 0), (0, self._n_factors))), (2 * n_pairs, 1))
+        found = expect(self.given_factors, copies, wanted, n_levels, decode, rng)
+        return {
+            v: own.reshape(2 * n_pairs, len(values), -1).mean(axis=0) for v, own in found.items()
+        }

@@ -6,6 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
+from skdag._graph.sparse import parent_lists
+from skdag._network.conditioning import sample_given
+from skdag._network.expectation import Decoder, expect
 from skdag._network.hidden import HiddenNetwork
 from skdag._network.network import Network
 from skdag.data import Dataset
@@ -22,6 +25,8 @@ class Mixture:
             for data in completions
         ]
         self.n_nodes = self.networks[0].n_nodes
+        # Completions differ by less than the estimates' own error, so one serves for conditioning.
+        self.typical, self.parents = self.networks[0], parent_lists(graph)[: self.n_nodes]
 
     def log_densities(self, values: np.ndarray, is_cut: np.ndarray | None = None) -> np.ndarray:
         """Return the log density of each row's observed nodes, given its instruments."""
@@ -34,10 +39,35 @@ class Mixture:
         scores = [network.posterior.mean(values) for network in hidden]
         return np.mean(scores, axis=0) if hidden else np.empty((len(values), 0))
 
+    def expect(
+        self, values: np.ndarray, wanted: np.ndarray, n_levels: np.ndarray, decode: Decoder
+    ) -> dict[int, np.ndarray]:
+        """Return the level probabilities or the expected numbers of the wanted cells."""
+        rng = np.random.default_rng(0)
+        if isinstance(self.typical, HiddenNetwork):
+            return self.typical.expect(values, wanted, n_levels, decode, rng)
+        return expect(self.typical, values, wanted, n_levels, decode, rng)
+
+    def typical_rows(self, n_rows: int) -> tuple[Network, np.ndarray]:
+        """Return the node models, and a standardised table of draws, with one variable a row."""
+        network, rng = self.typical, np.random.default_rng(0)
+        fixed = {}
+        if isinstance(network, HiddenNetwork):
+            network, fixed = network.given_factors, network.draw_factors(n_rows, rng)
+        return network, np.nan_to_num(network._standardize(network.sample(n_rows, fixed, rng)))
+
     def sample(
-        self, n_rows: int, fixed: Mapping[int, float | np.ndarray], rng: np.random.Generator
+        self,
+        n_rows: int,
+        fixed: Mapping[int, float | np.ndarray],
+        rng: np.random.Generator,
+        given: Mapping[int, float | np.ndarray] | None = None,
     ) -> np.ndarray:
-        """Draw rows in which some variables are held at fixed values."""
+        """Draw rows in which some variables are held at fixed values, and others are given."""
+        if given and isinstance(self.typical, HiddenNetwork):
+            return self.typical.sample_given(n_rows, fixed, given, rng)
+        if given and isinstance(self.typical, Network):
+            return sample_given(self.typical, n_rows, fixed, given, rng)
         chosen = rng.integers(len(self.networks), size=n_rows)
         values = np.empty((n_rows, self.networks[0].n_visible))
         for number in np.unique(chosen):

@@ -82,11 +82,16 @@ def adjustment_set(model: Any, exposure: Hashable, outcome: Hashable) -> list[Ha
     ['age']
     """
     check_fitted(model)
-    return [*find_borders(model, exposure, outcome).of_outcome, *getattr(model, "covariates_", [])]
+    borders = find_borders(model, exposure, outcome, given_factors=False)
+    return [*borders.of_outcome, *getattr(model, "covariates_", [])]
 
 
 def find_borders(
-    model: Any, exposure: Hashable, outcome: Hashable, as_fitted: bool = False
+    model: Any,
+    exposure: Hashable,
+    outcome: Hashable,
+    as_fitted: bool = False,
+    given_factors: bool = True,
 ) -> Borders:
     """Return the valid sets next to the outcome and next to the exposure, without covariates.
 
@@ -95,6 +100,10 @@ def find_borders(
     """
     _check_ends(model, exposure, outcome)
     graph = _causal_graph(model)
+    if not given_factors and getattr(model, "n_factors_", 0):
+        for name, loadings in model.factor_loadings_.items():
+            factor = _Unmeasured(f"the hidden {name}, whose estimate causal_effect adjusts for")
+            graph.add_edges_from((factor, node) for node in loadings.index[loadings != 0])
     if as_fitted:
         if graph.get_edge_data(outcome, exposure, {}).get("unsettled"):
             graph.remove_edge(outcome, exposure)
@@ -134,6 +143,11 @@ def _check_ends(model: Any, exposure: Hashable, outcome: Hashable) -> None:
                 f"The {role} {name!r} follows from {listing(determining_columns(model, name), 5)}, "
                 "so the graph gives it no edges. Ask about that, or fit the model without it."
             )
+
+
+def possible_effects(model: Any, exposure: Hashable) -> set[Hashable]:
+    """Return the nodes that the exposure may act on."""
+    return nx.descendants(_later_nodes(_with_reversals(_causal_graph(model), exposure)), exposure)
 
 
 def _causal_graph(model: Any) -> nx.DiGraph:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skdag._estimators.cells import Cells
 from skdag._input import check_names
 from skdag._input.arguments import column_names, columns_of, read_column
 from skdag._input.names import listing, warn
 from skdag._input.sampling import read_sampling
-from skdag._model_columns import read_nodes
+from skdag._model_columns import read_nodes, with_one_hot_blocks
 from skdag.effects._adjustment import read_background, read_model_frame
-from skdag.effects._backdoor import OUTSIDE, NoValidSetError, find_borders
+from skdag.effects._backdoor import OUTSIDE, NoValidSetError, find_borders, possible_effects
 from skdag.effects._incomplete import reweighted_sampling
 from skdag.effects._parent_sets import PartlyDirectedGraph
 from skdag.effects._regressions import CoxRegression, Fit, complete_rows, regression_for
@@ -140,6 +141,7 @@ def causal_effect(
     frame, background = frame.iloc[sampled].iloc[rows], background.iloc[sampled].iloc[rows]
     predictors = _read_predictors(model, frame, [exposure, *chain(*sets)])
     cause, always = predictors[exposure], covariate_predictors(background)
+    always += _factor_estimates(model, frame, exposure, outcomes) if adjust_for is None else []
     shared = columns_of(frame, background)
     choices = [[predictors[name] for name in own if name not in shared] + always for own in sets]
 
@@ -207,6 +209,19 @@ def _valid_set(
         borders = find_borders(model, exposure, outcome, as_fitted)
         names += borders.of_outcome + (borders.of_exposure if is_learned else [])
     return [name for name in dict.fromkeys(names) if name not in outcomes]
+
+
+def _factor_estimates(
+    model: Any, frame: pd.DataFrame, exposure: Hashable, outcomes: list[Hashable]
+) -> list[Predictor]:
+    """Return the hidden factors' expected scores, given only what the exposure cannot change.
+
+    Scores that drew on the outcome or on a mediator would take part of the effect away.
+    """
+    if not getattr(model, "n_factors_", 0):
+        return []
+    later = with_one_hot_blocks(model, [*possible_effects(model, exposure), *outcomes])
+    return typed_predictors(model.factor_scores(Cells(model._encoder).read(frame, later)))
 
 
 def _read_predictors(
