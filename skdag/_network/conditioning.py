@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from scipy.special import softmax
 
-from skdag._network.gibbs import draw_forward, resample, sweep
+from skdag._network.gibbs import draw_forward, log_likelihoods, resample, sweep
 from skdag._network.network import Network
 
 Settings = Mapping[int, float | np.ndarray]
@@ -46,11 +46,12 @@ def sample_given(
     counted = network._informative(is_unseen)
     counted &= holes[:, :1] | ~is_unseen  # what is set or proposed is no evidence
 
-    logs += draw_forward(network, table, holes, np.broadcast_to(counted, table.shape), rng)
+    draw_forward(network, table, holes, rng)
+    logs += log_likelihoods(network, table, np.ones_like(holes), counted & ~holes)
     table, holes = table[:, resample(logs[None], n_rows, rng)], holes[:, :n_rows]
     # Sweeps part the copies of one draw, and must do the whole job if few draws fit the evidence.
     n_effective = 1 / np.square(softmax(logs)).sum()
     for _ in range(_FEW_SWEEPS if n_effective > max(n_rows, 100) else _MANY_SWEEPS):
         deque(sweep(network, table, holes & counted, counted.repeat(n_rows, 1), 1, rng), maxlen=0)
-    draw_forward(network, table, holes & ~counted, np.zeros_like(holes), rng)
+    draw_forward(network, table, holes & ~counted, rng)
     return network._restore(table)

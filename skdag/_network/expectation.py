@@ -132,7 +132,8 @@ class _Query:
         n_chains = int(np.clip(_CELLS_PER_SWEEP // n_cells, _MIN_CHAINS, _MAX_CHAINS)) // 2 * 2
         copies = np.repeat(rows, n_chains)
         table, holes = self.table[:, copies], self.coupled[:, copies]
-        logs = draw_forward(self.network, table, holes, self.counted[:, copies], rng)
+        draw_forward(self.network, table, holes, rng)
+        logs = log_likelihoods(self.network, table, holes, ~self.missing[:, copies])
         table = table[:, resample(logs.reshape(-1, n_chains), n_chains, rng)]
 
         means, spent = np.full((len(table), len(rows)), np.inf), 0

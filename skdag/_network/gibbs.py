@@ -15,17 +15,12 @@ from skdag._network.network import Network
 
 
 def draw_forward(
-    network: Network,
-    table: np.ndarray,
-    holes: np.ndarray,
-    counted: np.ndarray,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Draw the holes from their parents, and return the log likelihood of the evidence below."""
+    network: Network, table: np.ndarray, holes: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Draw the holes from their parents."""
     for variable in network.order:
         if len(rows := np.flatnonzero(holes[variable])):
             table[variable, rows] = network._predict(variable, table, rows).draw(rng)
-    return log_likelihoods(network, table, holes, counted & ~holes)
 
 
 def log_likelihoods(

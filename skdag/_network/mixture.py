@@ -53,7 +53,7 @@ class Mixture:
         network, rng = self.typical, np.random.default_rng(0)
         fixed = {}
         if isinstance(network, HiddenNetwork):
-            network, fixed = network.given_factors, network.draw_factors(n_rows, rng)
+            fixed, network = network.draw_factors(n_rows, rng), network.given_factors
         return network, np.nan_to_num(network._standardize(network.sample(n_rows, fixed, rng)))
 
     def sample(

@@ -100,7 +100,7 @@ def find_borders(
     """
     _check_ends(model, exposure, outcome)
     graph = _causal_graph(model)
-    if not given_factors and getattr(model, "n_factors_", 0):
+    if not given_factors and getattr(model, "n_factors_", None):
         for name, loadings in model.factor_loadings_.items():
             factor = _Unmeasured(f"the hidden {name}, whose estimate causal_effect adjusts for")
             graph.add_edges_from((factor, node) for node in loadings.index[loadings != 0])
