@@ -232,3 +232,15 @@ def test_counts_and_ratings_are_predicted():
     posterior = norm.pdf(grid) * poisson.pmf(7, np.exp(1 + 0.6 * grid))
     found = model.predict_node(pd.DataFrame({"c": [7]}), "x").item()
     assert found == pytest.approx(np.average(grid, weights=posterior), abs=0.06)
+
+
+def test_a_node_that_was_set_says_nothing_of_its_cause():
+    rng, n = np.random.default_rng(0), 2000
+    X = pd.DataFrame({"x": rng.normal(size=n), "set": rng.choice(["", "y"], n)})
+    X["y"] = np.where(X.set == "y", -3, 2 * X.x) + rng.normal(size=n) / 2
+    model = MixedDAG(interventions="set").fit(X)
+    found = model.predict_node(pd.DataFrame({"y": [-2, -2], "set": ["", "y"]}), "x")
+    assert_allclose(found, [-2 * 2 / 4.25, 0], atol=0.12)
+    assert model.impute(X.assign(x=np.nan)).x.notna().all()
+    assert model.sample(5, given={"y": 1}).columns.tolist() == X.columns.tolist()
+    assert {"x", "y"} == set(model.coefficients_.target)

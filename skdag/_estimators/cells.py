@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skdag._input import TableEncoder, read_frame
+from skdag._input.frames import unpack
 from skdag._input.names import check_names, listing
 
 # Fine near the centre, and reaching 200 standard deviations. Decoding is linear in between.
@@ -17,7 +18,8 @@ class Cells:
     """The columns of a fitted table, and the numbers and labels that encoded values stand for."""
 
     def __init__(self, encoder: TableEncoder) -> None:
-        self.encoder, self.names = encoder, encoder._names
+        self.encoder = encoder
+        self.names = encoder._names[: len(encoder._names) - len(encoder.interventions.indicators)]
         self.variables = {name: variable for variable, name in enumerate(encoder.variables)}
         grid = np.where(encoder.n_levels[:, None] > 0, 0.0, _KNOTS)
         self._numbers = encoder._coding.decode(grid)
@@ -50,7 +52,7 @@ class Cells:
 
     def read(self, X: Any, without: list[Hashable]) -> pd.DataFrame:
         """Return the fitted columns. Those that X lacks, and those in ``without``, are missing."""
-        frame, names = read_frame(X), self.names
+        frame, names = read_frame(unpack(X, self.names.tolist())), self.names
         is_numbered = frame.columns.equals(pd.RangeIndex(frame.shape[1]))
         if is_numbered or not frame.columns.isin(names).any():
             shortened = names.drop(without[:1])

@@ -1,6 +1,6 @@
 """The estimators' methods that predict some cells of a row from the others."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 from skdag._estimators.cells import Cells
 from skdag._estimators.coefficients import coefficient_table
 from skdag._input import TableEncoder, read_frame
+from skdag._input.frames import unpack
 from skdag._network import Mixture
+from skdag._network.expectation import Question
 
 
 class PredictionMixin:
@@ -18,6 +20,7 @@ class PredictionMixin:
 
     _encoder: TableEncoder
     _network: Mixture
+    _cut_cells: Callable[..., np.ndarray]
 
     def predict_node(self, X: Any, node: Hashable) -> pd.Series:
         """Predict one column from the rest of each row: its causes, its effects and theirs.
@@ -37,7 +40,7 @@ class PredictionMixin:
             node, or the median level of an ordinal one. A long scale of numbers gets its mean.
         """
         cells, frame, values = self._read_without(X, node)
-        answers = self._expect(cells, values, cells.behind(node))
+        answers = self._expect(cells, frame, values, cells.behind(node))
         return _complete(cells, values, answers)[node].set_axis(frame.index)
 
     def predict_node_proba(self, X: Any, node: Hashable) -> pd.DataFrame:
@@ -62,7 +65,7 @@ class PredictionMixin:
                 f"{node!r} has no levels to give probabilities for. Use predict_node, or "
                 "sample(given=...) for its whole distribution."
             )
-        chances = self._expect(cells, values, [variable])[variable]
+        chances = self._expect(cells, frame, values, [variable])[variable]
         codes, labels = pd.factorize(cells.labels(variable, node), sort=True)
         merged = chances @ np.eye(len(labels))[codes]  # a one-hot column has two of many levels
         return pd.DataFrame(merged, frame.index, pd.Index(labels.tolist(), name=node))
@@ -84,10 +87,11 @@ class PredictionMixin:
             model, such as identifiers, keep their holes.
         """
         check_is_fitted(self)
-        encoder, cells, given = self._encoder, Cells(self._encoder), read_frame(X)
+        encoder, cells = self._encoder, Cells(self._encoder)
+        given = read_frame(unpack(X, cells.names.tolist()))
         frame = cells.read(given, without=[])
         values = encoder.transform(frame)[0]
-        predicted = _complete(cells, values, self._expect(cells, values, slice(None)))
+        predicted = _complete(cells, values, self._expect(cells, frame, values, slice(None)))
         holes = frame.isna().to_numpy(copy=True)
         # Codes such as -999 are holes too. A level that fit did not see is not.
         is_coded = np.isnan(encoder.read_nodes(frame).numbers).T
@@ -116,11 +120,12 @@ class PredictionMixin:
         return cells, frame, self._encoder.transform(frame)[0]
 
     def _expect(
-        self, cells: Cells, values: np.ndarray, variables: list[int] | slice
+        self, cells: Cells, frame: pd.DataFrame, values: np.ndarray, variables: list[int] | slice
     ) -> dict[int, np.ndarray]:
         wanted = np.zeros(values.shape, dtype=bool)
         wanted[:, variables] = np.isnan(values[:, variables])
-        return self._network.expect(values, wanted, self._encoder.n_levels, cells.decode)
+        question = Question(values, wanted, self._cut_cells(frame) & ~np.isnan(values))
+        return self._network.expect(question, self._encoder.n_levels, cells.decode)
 
 
 def _complete(cells: Cells, values: np.ndarray, answers: dict[int, np.ndarray]) -> pd.DataFrame:

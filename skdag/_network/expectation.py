@@ -7,6 +7,7 @@ averages each cell's conditional distribution rather than its draws (Rao-Blackwe
 
 from collections.abc import Callable
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,27 +25,36 @@ _TOLERANCE = 0.002  # standard deviations, between two rounds
 _BATCH_CELLS = 4_000_000
 
 
+class Question(NamedTuple):
+    """Encoded rows, and marks on their cells."""
+
+    values: np.ndarray
+    wanted: np.ndarray  # missing, and asked about
+    is_cut: np.ndarray  # set by an intervention, and so no evidence about their causes
+
+    def take(self, rows: np.ndarray) -> "Question":
+        return Question(*(own[rows] for own in self))
+
+
 def expect(
     network: Network,
-    values: np.ndarray,
-    wanted: np.ndarray,
+    question: Question,
     n_levels: np.ndarray,
     decode: Decoder,
     rng: np.random.Generator,
 ) -> dict[int, np.ndarray]:
     """Return by variable each row's level probabilities, or its expected number in one column.
 
-    ``wanted`` marks missing cells of ``values``. The rows of other cells hold nothing of meaning.
+    The rows in which a variable is not wanted hold nothing of meaning.
     """
-    keys = np.ascontiguousarray(
-        np.where(np.isnan(values), np.where(wanted, 1, -1) * np.inf, values)
-    )
-    rows = keys.view(np.dtype((np.void, keys.strides[0]))).ravel()
+    keys = np.ascontiguousarray(np.hstack(question))
+    rows = keys.view(np.dtype((np.void, keys[0].nbytes))).ravel()
     _, distinct, inverse = np.unique(rows, return_index=True, return_inverse=True)
-    variables = np.flatnonzero(wanted.any(axis=0)).tolist()
+    variables = np.flatnonzero(question.wanted.any(axis=0)).tolist()
+    n_batches = min(1 + question.values.size // _BATCH_CELLS, len(distinct))
     batches = [
-        _Query(network, values[own], wanted[own], variables, n_levels, decode).answer(rng)
-        for own in np.array_split(distinct, min(1 + values.size // _BATCH_CELLS, len(distinct)))
+        _Query(network, question.take(own), variables, n_levels, decode).answer(rng)
+        for own in np.array_split(distinct, n_batches)
     ]
     return {v: np.concatenate([batch[v] for batch in batches])[inverse] for v in variables}
 
@@ -55,19 +65,19 @@ class _Query:
     def __init__(
         self,
         network: Network,
-        values: np.ndarray,
-        wanted: np.ndarray,
+        question: Question,
         variables: list[int],
         n_levels: np.ndarray,
         decode: Decoder,
     ) -> None:
+        values, *marks = question
         self.network, self.decode, self.table = network, decode, network._standardize(values)
-        n_hidden = len(self.table) - wanted.shape[1]
-        self.wanted = np.pad(wanted.T, ((0, n_hidden), (0, 0)))
+        n_hidden = len(self.table) - values.shape[1]
+        self.wanted, is_cut = (np.pad(own.T, ((0, n_hidden), (0, 0))) for own in marks)
         self.n_levels = np.pad(n_levels, (0, len(self.table) - len(n_levels)))
         self.missing = np.isnan(self.table)
-        self.counted = network._informative(self.missing)
-        self.active = network._informative(self.missing & ~self.wanted)
+        self.counted = network._informative(self.missing) & ~is_cut
+        self.active = network._informative(self.missing & ~self.wanted) & ~is_cut
         self.coupled = self._find_coupled()
         self.answers = {v: np.zeros((len(values), max(self.n_levels[v], 1))) for v in variables}
 
@@ -133,7 +143,7 @@ class _Query:
         copies = np.repeat(rows, n_chains)
         table, holes = self.table[:, copies], self.coupled[:, copies]
         draw_forward(self.network, table, holes, rng)
-        logs = log_likelihoods(self.network, table, holes, ~self.missing[:, copies])
+        logs = log_likelihoods(self.network, table, holes, self.counted[:, copies] & ~holes)
         table = table[:, resample(logs.reshape(-1, n_chains), n_chains, rng)]
 
         means, spent = np.full((len(table), len(rows)), np.inf), 0

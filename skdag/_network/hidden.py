@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from skdag._graph.sparse import to_arrows
 from skdag._hidden.posterior import ScorePosterior
 from skdag._network.conditioning import Settings, sample_given
-from skdag._network.expectation import Decoder, expect
+from skdag._network.expectation import Decoder, Question, expect
 from skdag._network.network import Network
 from skdag.data import Dataset
 
@@ -66,20 +66,21 @@ class HiddenNetwork:
 
     def expect(
         self,
-        values: np.ndarray,
-        wanted: np.ndarray,
+        question: Question,
         n_levels: np.ndarray,
         decode: Decoder,
         rng: np.random.Generator,
     ) -> dict[int, np.ndarray]:
         """Average the answers given the factors over opposite draws from their posterior."""
+        values, wanted, is_cut = question
         n_pairs = np.clip(_CELLS_AT_ONCE // (2 * max(wanted.sum(), len(values))), 1, 64)
         points = rng.normal(size=(n_pairs, self._n_factors))
         points /= np.sqrt(np.mean(points**2, axis=0))
         proposed = self.posterior.propose(values, np.vstack([points, -points]))
         copies = np.vstack([np.hstack([values, scores]) for scores, _ in proposed])
-        wanted = np.tile(np.pad(wanted, ((0, 0), (0, self._n_factors))), (2 * n_pairs, 1))
-        found = expect(self.given_factors, copies, wanted, n_levels, decode, rng)
+        padding = (0, 0), (0, self._n_factors)
+        marks = (np.tile(np.pad(own, padding), (2 * n_pairs, 1)) for own in (wanted, is_cut))
+        found = expect(self.given_factors, Question(copies, *marks), n_levels, decode, rng)
         return {
             v: own.reshape(2 * n_pairs, len(values), -1).mean(axis=0) for v, own in found.items()
         }

@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 from skdag._graph.sparse import parent_lists
 from skdag._network.conditioning import sample_given
-from skdag._network.expectation import Decoder, expect
+from skdag._network.expectation import Decoder, Question, expect
 from skdag._network.hidden import HiddenNetwork
 from skdag._network.network import Network
 from skdag.data import Dataset
@@ -40,13 +40,13 @@ class Mixture:
         return np.mean(scores, axis=0) if hidden else np.empty((len(values), 0))
 
     def expect(
-        self, values: np.ndarray, wanted: np.ndarray, n_levels: np.ndarray, decode: Decoder
+        self, question: Question, n_levels: np.ndarray, decode: Decoder
     ) -> dict[int, np.ndarray]:
         """Return the level probabilities or the expected numbers of the wanted cells."""
         rng = np.random.default_rng(0)
         if isinstance(self.typical, HiddenNetwork):
-            return self.typical.expect(values, wanted, n_levels, decode, rng)
-        return expect(self.typical, values, wanted, n_levels, decode, rng)
+            return self.typical.expect(question, n_levels, decode, rng)
+        return expect(self.typical, question, n_levels, decode, rng)
 
     def typical_rows(self, n_rows: int) -> tuple[Network, np.ndarray]:
         """Return the node models, and a standardised table of draws, with one variable a row."""
