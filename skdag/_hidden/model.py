@@ -1,7 +1,7 @@
 """A linear Gaussian graph with hidden factors, fitted by variational EM.
 
 Each column of a node is ``x = slopes @ parents + loadings @ factors + noise``. The factors are
-independent and standard normal, given their own parents. A loading is zero or normal (a spike and
+normal given their own parents, and may be correlated. A loading is zero or normal (a spike and
 a slab), with a share and a variance that each factor learns, so a factor may act on five nodes or
 on all. The posterior is approximated as a product over the rows' factor scores and the single
 loadings, as in Wang and Stephens' empirical Bayes matrix factorisation. A row's expected scores
@@ -20,7 +20,9 @@ from skdag._hidden.parents import FactorParents
 from skdag._hidden.regressions import Regressions
 
 _MIN_NOISE = 1e-8
-_MAX_STEPS, _MIN_STEPS = 40, 3
+_MAX_STEPS, _MIN_STEPS = 100, 3
+_TOLERANCE = 0.003  # of the bound, against what chance alone makes it vary by
+_CORRELATION = 0.3  # of two factors, typically
 _FIRST_UNCERTAINTY = 0.1  # of the scores of a new factor
 
 
@@ -120,13 +122,20 @@ class FactorModel:
             n_idle = min(np.sum(self.gains < 0), self.n_factors - at_least)
             if n_idle > 0:
                 self.drop(np.argsort(self.gains)[:n_idle])
-            # A hundredth of what chance alone makes the bound vary by.
-            elif abs(self.bound - before) < 0.01 * np.sqrt(self._loadings.size):
+            elif abs(self.bound - before) < _TOLERANCE * np.sqrt(self._loadings.size):
                 break
+
+    def slack(self) -> float:
+        """Return about how far the bound lies below the likelihood.
+
+        It takes a loading to be known as well as if the scores were, so charges too much for it.
+        """
+        unknown = np.minimum(self._uncertainty.diagonal() / self._moments.diagonal(), 0.5)
+        return float(-np.log1p(-unknown) @ self._inclusions.sum(axis=0) / 2)
 
     def leverages(self) -> np.ndarray:
         """Return the share of what is known about each factor that each column tells."""
-        return self._loadings**2 * self._uncertainty.diagonal() / self._noise[:, None]
+        return self._loadings * (self._loadings @ self._uncertainty) / self._noise[:, None]
 
     def adjusted(self, variables: np.ndarray | None = None) -> Moments:
         """Return the expected Gram matrix of all or some variables given the factors."""
@@ -164,12 +173,28 @@ class FactorModel:
 
         return to_weights
 
+    def _prior_covariance(self) -> np.ndarray:
+        """Return the covariance of what the factors' parents leave of them."""
+        slopes = self._parent_slopes
+        if not slopes.any():
+            return self._moments
+        used = np.flatnonzero(slopes.any(axis=1))
+        slopes, shared = slopes[used], slopes.T @ self._covariances
+        return (
+            self._moments
+            - shared
+            - shared.T
+            + slopes.T @ self._data.gram[np.ix_(used, used)] @ slopes
+        )
+
     def _update_scores(self) -> None:
         """Take the E step, and rescale the factors to their prior, which speeds EM up."""
         scaled = self._loadings / self._noise[:, None]
-        precision = self._loadings.T @ scaled + np.diag(1 + (1 / self._noise) @ self._variances)
+        precision = self._loadings.T @ scaled + np.diag((1 / self._noise) @ self._variances)
+        prior_precision = np.linalg.inv(self._prior_covariance())
+        precision += prior_precision
         uncertainty = np.linalg.inv(precision)
-        weights = (self._parent_slopes + self._to_weights()(scaled)) @ uncertainty
+        weights = (self._parent_slopes @ prior_precision + self._to_weights()(scaled)) @ uncertainty
         covariances = self._data.times(weights)
         moments = weights.T @ covariances + uncertainty
         slopes = self._parents.regress(covariances, moments.diagonal())
@@ -206,9 +231,16 @@ class FactorModel:
         # A factor pays for its parents, and for its share and its slab as BIC would charge.
         costs = np.count_nonzero(self._parent_slopes, axis=0) * self._parents.cost
         costs = costs + np.log(len(noise))
-        precisions = np.linalg.inv(self._uncertainty).diagonal()
+        prior = self._prior_covariance()
+        prior_precision = np.linalg.inv(prior)
+        # Its correlations pay for their size alone: the rotations that they allow are directions
+        # in which the likelihood is flat, and for which the loadings have been charged already.
+        costs += (np.square(prior).sum(axis=0) - 1) / (4 * _CORRELATION**2)
+        precisions = np.linalg.inv(self._uncertainty).diagonal() / prior_precision.diagonal()
         self.gains = evidence - costs - size / 2 * np.log(precisions)
-        log_volume = np.linalg.slogdet(self._uncertainty)[1] - np.log(self._noise).sum()
+        log_volume = (
+            np.linalg.slogdet(self._uncertainty @ prior_precision)[1] - np.log(self._noise).sum()
+        )
         self.bound = float(size / 2 * log_volume - divergence - costs.sum())
 
     def _update_loadings(self, covariances: np.ndarray) -> tuple[np.ndarray, float]:

@@ -28,7 +28,9 @@ _MAX_ROUNDS = 4
 # A factor is as good as known from this many nodes or fewer, if a hub or a cluster made it.
 _FEW_NODES = 12
 _MAX_TRIALS = 8  # of dropping factors, after one move
-_PATIENCE = 3  # further factors to try on a cluster, past the best number so far
+# A factor that one column tells this much of is that column. The score cannot say so: it sums
+# over doubtful loadings, but counts only the edges that are in the graph.
+_HUB = 0.7
 _LARGE_CLUSTER = 12
 
 
@@ -81,6 +83,10 @@ def _add_spikes(joint: Joint) -> Joint | None:
 
 def _shed(joint: Joint) -> Joint:
     """Drop the factors that edges explain better, trying many at once and then fewer."""
+    leverages = joint.model.leverages()
+    if len(hubs := np.unique(leverages[leverages.sum(axis=1) > _HUB].argmax(axis=1))):
+        joint.model.drop(hubs)
+        joint.search().settle()
     n_spared, at_once = 0, joint.model.n_factors
     for _ in range(_MAX_TRIALS):
         leverages = joint.model.leverages()
@@ -90,7 +96,7 @@ def _shed(joint: Joint) -> Joint:
             break
         trial = joint.copy()
         trial.model.drop(suspects)
-        if trial.search().settle(1).score > joint.score:
+        if trial.search().settle().score > joint.score:
             joint = trial
         else:
             n_spared, at_once = n_spared + (len(suspects) == 1), max(len(suspects) // 2, 1)
@@ -133,10 +139,9 @@ def _cluster_factors(joint: Joint, cluster: np.ndarray) -> np.ndarray:
     for count in range(1, min(_most_factors(local), len(cluster) // 2) + 1):
         trial = Joint(local, start)
         trial.model.add_spikes(*trial.model.spikes(count))
-        if trial.settle().model.n_factors and trial.score > best.score:
-            best = trial
-        if count >= best.model.n_factors + _PATIENCE:
+        if trial.settle().model.n_factors < count or trial.score <= best.score:
             break
+        best = trial
     weights = np.zeros((data.starts[-1], best.model.n_factors))
     weights[data.columns(*variables)] = best.model.weights
     return weights

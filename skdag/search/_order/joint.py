@@ -21,6 +21,8 @@ from skdag.search._order.optima import Optima
 from skdag.search._order.proposals import Proposals
 
 _COOLING = (1.0, 0.3)
+_MAX_ROUNDS = 10
+_LEAST_GAIN = 0.1  # for each node, from one round, that keeps the rounds going
 
 
 class Joint:
@@ -64,32 +66,39 @@ class Joint:
         self.set_graph(optima.graphs[0])
         return self
 
-    def settle(self, n_rounds: int = 2, at_least: int = 0) -> Self:
+    def settle(self, at_least: int = 0) -> Self:
         """Fit the factors and search the graph in turn, keeping ``at_least`` factors."""
         self.model.fit(at_least)
-        for _ in range(n_rounds):
+        for _ in range(_MAX_ROUNDS):
+            before = self.score
             self.search().model.fit(at_least)
+            if self.score - before < _LEAST_GAIN * self.problem.data.n_nodes:
+                break
         return self
 
     @property
     def score(self) -> float:
         """The log posterior, up to a constant."""
         data, arrows = self.problem.data, arrows_of(self.graph)
-        n_children = degrees_of(self.graph)[:, 0]
+        n_children, n_parents = degrees_of(self.graph).T
         n_stray = len(arrows) - n_children.sum() - sum(map(len, data.instruments))
         cost = parameter_costs(data, data.widths[arrows].prod(axis=1)).sum()
         cost += n_stray * edge_costs(data, self.graph).stray
-        return float(self.model.bound - cost + _log_prior(n_children))
+        return float(
+            self.model.bound + self.model.slack() - cost + _log_prior(n_children, n_parents)
+        )
 
 
-def _log_prior(n_children: np.ndarray) -> float:
+def _log_prior(n_children: np.ndarray, n_parents: np.ndarray) -> float:
     """Return the log prior of a graph whose density is learned, and whether it has hubs.
 
     A factor learns its share of loadings, so a node must be as free to have many children. Their
-    number is Poisson if edges are independent, and with hubs it is taken as geometric.
+    number is Poisson if edges are independent, and with hubs it is taken as geometric. A node with
+    several parents pays for its place among them, which no equivalent graph shares.
     """
     n_edges, mean = n_children.sum(), n_children.mean()
     n_pairs = len(n_children) * (len(n_children) - 1) / 2
     n_rarer = min(n_edges, n_pairs / 2)  # the quick score never rewards an edge
     for_hubs = np.sum(gammaln(n_children + 1) + mean - (n_children + 1) * np.log1p(mean))
-    return float(betaln(n_rarer + 1, n_pairs - n_rarer + 1) + max(for_hubs, 0))
+    for_skeleton = betaln(n_rarer + 1, n_pairs - n_rarer + 1)
+    return float(for_skeleton + max(for_hubs, 0) - np.log(n_parents.clip(1)).sum())
