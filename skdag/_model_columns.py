@@ -8,6 +8,7 @@ import pandas as pd
 
 from skdag._input import kinds
 from skdag._input.copies import find_copies
+from skdag._input.follow_up import Endpoints
 from skdag._input.table import Table, read_table
 
 
@@ -25,6 +26,11 @@ def categorical_covariates(model: Any) -> list[Hashable]:
     """Return the covariates that a model read as levels, even if they are numbers."""
     found = model._encoder.covariates if hasattr(model, "_encoder") else {}
     return [name for name, kind in found.items() if kind == "categorical"]
+
+
+def survival_nodes(model: Any) -> Endpoints:
+    """Return the columns of each survival node."""
+    return model._encoder.endpoints if hasattr(model, "_encoder") else Endpoints()
 
 
 def redundant_nodes(

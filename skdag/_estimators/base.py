@@ -20,6 +20,7 @@ from skdag._estimators.progress import reporting_workers
 from skdag._estimators.rows import describe_sample, read_rows
 from skdag._input import TableEncoder, read_frame, track_columns
 from skdag._input.arguments import named_columns
+from skdag._input.follow_up import Endpoints
 from skdag._input.frames import unpack
 from skdag._input.layout import check_columns, check_layout
 from skdag._input.names import listing, warn
@@ -50,6 +51,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         alpha: float = 0.05,
         categorical_features: Any = "auto",
         kinds: Any = None,
+        survival: Any = None,
         covariates: Any = None,
         interventions: Any = None,
         knowledge: Knowledge | None = None,
@@ -63,6 +65,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         self.alpha = alpha
         self.categorical_features = categorical_features
         self.kinds = kinds
+        self.survival = survival
         self.covariates = covariates
         self.interventions = interventions
         self.knowledge = knowledge
@@ -124,8 +127,13 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         frame = read_frame(X)
         check_layout(frame)
         knowledge, search = self._component("knowledge"), self._component("search")
-        rules = read_rules(knowledge, search, frame, self._declared_instruments())
-        check_columns(rules.names, frame, "knowledge")
+        endpoints = Endpoints.read(self.survival, frame)
+        merged = endpoints.merge(frame)
+        if endpoints:
+            knowledge.sinks = [*Rules(knowledge, merged.columns.tolist()).sinks, *endpoints]
+        rules = read_rules(knowledge, search, merged, self._declared_instruments())
+        endpoints.check_not_named(rules.names, "knowledge")
+        check_columns(rules.names, merged, "knowledge")
         causes = [*rules.roots, *(source for source, _ in rules.required)]
         covariates = named_columns(self.covariates, frame, "covariates")
         labels = named_columns(self.interventions, frame, "interventions")
@@ -134,6 +142,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
                 f"interventions must name one column; got {listing(labels)}. That column names "
                 "the nodes set in each row, such as 'TP53' or 'TP53;MYC'."
             )
+        endpoints.check_not_named(covariates, "covariates")
         rows = read_rows(frame, sample_weight, groups)
         encoder = TableEncoder(
             self.categorical_features,
@@ -143,7 +152,8 @@ class BaseDAG(ComponentsMixin, FittedDAG):
             declared_kinds=self.kinds,
             covariates=covariates,
             ignored=rows.columns,
-            guesses_kinds=self._component("search")._guesses_kinds,
+            guesses_kinds=search._guesses_kinds,
+            endpoints=endpoints,
             interventions=labels,
         )
         values = encoder.fit_transform(frame.iloc[rows.kept], source=X)

@@ -26,6 +26,9 @@ class MixedDAG(BaseDAG):
     kinds : mapping of column to str, default=None
         "continuous", "categorical", "ordinal" or "count". It overrides ``categorical_features``,
         and other columns are still guessed.
+    survival : mapping of name to (time column, event column), default=None
+        Each pair becomes one censored node that causes nothing, as ``{"os": ("time", "status")}``.
+        A third item names the label that is the event, where that is not plain.
     covariates : column names, default=None
         Columns such as batch and age that every node is adjusted for, and that are not nodes.
     interventions : column name, default=None
@@ -45,7 +48,7 @@ class MixedDAG(BaseDAG):
     nodes_ : ndarray of shape (n_nodes,)
         The names of the nodes, in the order of ``X``. The square arrays follow this order.
     kinds_ : ndarray of shape (n_nodes,)
-        "continuous", "categorical" or "ordinal".
+        "continuous", "categorical", "ordinal", "count" or "survival".
     covariates_ : list
         The names of the covariates.
     edges_ : DataFrame

@@ -37,6 +37,9 @@ class SurrogateInterventionDAG(BaseDAG):
     kinds : mapping of column to str, default=None
         "continuous", "categorical", "ordinal" or "count". It overrides ``categorical_features``,
         and other columns are still guessed.
+    survival : mapping of name to (time column, event column), default=None
+        Each pair becomes one censored node that causes nothing, as ``{"os": ("time", "status")}``.
+        A third item names the label that is the event, where that is not plain.
     covariates : column names, default=None
         Columns such as batch and age that every node is adjusted for, and that are not nodes.
     interventions : column name, default=None
@@ -92,6 +95,7 @@ class SurrogateInterventionDAG(BaseDAG):
         alpha: float = 0.05,
         categorical_features: Any = "auto",
         kinds: Any = None,
+        survival: Any = None,
         covariates: Any = None,
         interventions: Any = None,
         knowledge: Knowledge | None = None,
@@ -106,6 +110,7 @@ class SurrogateInterventionDAG(BaseDAG):
             alpha=alpha,
             categorical_features=categorical_features,
             kinds=kinds,
+            survival=survival,
             covariates=covariates,
             interventions=interventions,
             knowledge=knowledge,

@@ -43,6 +43,10 @@ class Family(ABC):
         """Return each level's stand-in columns, which have mean zero and identity covariance."""
         return whitened_contrasts(shares)
 
+    def stand_in(self, values: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
+        """Return the column that stands for a node without levels, unless that is its values."""
+        return None
+
     def take(self, rows: np.ndarray) -> Self:
         """Return the family for some of the rows, if it keeps anything by row."""
         return self

@@ -30,6 +30,7 @@ class CoxWork(NamedTuple):
     """The state of a fit, and scratch space."""
 
     newton: Newton
+    values: np.ndarray  # of the predictors, in one row
     means: np.ndarray  # of the predictors, weighted by risk
     # Lower triangles of the sum of risk * outer(z, z), where z is the predictors and then 1.
     at_risk: np.ndarray
@@ -39,7 +40,7 @@ class CoxWork(NamedTuple):
     def allocate(cls, size: int) -> "CoxWork":
         """Start a fit of ``size`` coefficients from zero."""
         at_risk, dying = np.zeros((2, size + 1, size + 1))
-        return cls(Newton.allocate(size), np.zeros(size), at_risk, dying)
+        return cls(Newton.allocate(size), np.zeros(size), np.zeros(size), at_risk, dying)
 
 
 @subkernel
@@ -50,13 +51,13 @@ def _clear(matrix: np.ndarray) -> None:
 
 
 @subkernel
-def _add_moments(moments: np.ndarray, design: np.ndarray, row: int, risk: float) -> None:
-    size = len(design)
+def _add_moments(moments: np.ndarray, values: np.ndarray, risk: float) -> None:
+    size = len(values)
     for first in range(size):
-        weighted = risk * design[first, row]
+        weighted = risk * values[first]
         moments[size, first] += weighted
         for second in range(first + 1):
-            moments[first, second] += weighted * design[second, row]
+            moments[first, second] += weighted * values[second]
     moments[size, size] += risk
 
 
@@ -76,29 +77,40 @@ def _face_risk_set(work: CoxWork, share_gone: float, weight: float) -> float:
 
 
 @subkernel
-def _evaluate(work: CoxWork, design: np.ndarray, follow_up: FollowUp) -> float:
-    """Set the gradient and the information, and return the log partial likelihood."""
+def _evaluate(
+    work: CoxWork,
+    design: np.ndarray,
+    columns: np.ndarray,
+    rows: np.ndarray,
+    follow_up: FollowUp,
+    ridge: float,
+) -> float:
+    """Set the gradient and the information, and return the penalised log partial likelihood."""
     times, events, strata, weights = follow_up
-    size, n_rows = design.shape
-    for index in range(size):
-        work.newton.gradient[index] = 0.0
-    _clear(work.newton.information)
+    size, n_rows, values = len(columns), len(rows), work.values
+    _clear(work.dying)
     log_likelihood, n_deaths, dead_weight = 0.0, 0, 0.0
+    for index in range(size):
+        work.newton.gradient[index] = -ridge * work.newton.coefficients[index]
+        log_likelihood -= ridge * work.newton.coefficients[index] ** 2 / 2
+        for other in range(index + 1):
+            work.newton.information[index, other] = ridge * (other == index)
     for row in range(n_rows):
         if row == 0 or strata[row] != strata[row - 1]:
             _clear(work.at_risk)
         log_risk = 0.0
         for index in range(size):
-            log_risk += work.newton.coefficients[index] * design[index, row]
+            values[index] = design[columns[index], int(rows[row])]
+            log_risk += work.newton.coefficients[index] * values[index]
         risk = weights[row] * math.exp(log_risk)
-        _add_moments(work.at_risk, design, row, risk)
+        _add_moments(work.at_risk, values, risk)
         if events[row]:
             n_deaths += 1
             dead_weight += weights[row]
             log_likelihood += weights[row] * log_risk
-            _add_moments(work.dying, design, row, risk)
+            _add_moments(work.dying, values, risk)
             for index in range(size):
-                work.newton.gradient[index] += weights[row] * design[index, row]
+                work.newton.gradient[index] += weights[row] * values[index]
         is_tied = row + 1 < n_rows and times[row + 1] == times[row]
         if n_deaths and not (is_tied and strata[row + 1] == strata[row]):
             for death in range(n_deaths):
@@ -108,14 +120,44 @@ def _evaluate(work: CoxWork, design: np.ndarray, follow_up: FollowUp) -> float:
     return log_likelihood
 
 
-@kernel
-def fit_cox(work: CoxWork, design: np.ndarray, follow_up: FollowUp) -> bool:
-    """Run Newton's method on a design of shape (size, n_rows). Tell whether it converged."""
+@subkernel
+def maximize(
+    work: CoxWork,
+    design: np.ndarray,
+    columns: np.ndarray,
+    rows: np.ndarray,
+    follow_up: FollowUp,
+    ridge: float,
+    tolerance: float,
+) -> None:
+    """Run Newton's method on some columns of a design. ``rows`` are those of the follow-up."""
     restart(work.newton)
-    while take_step(work.newton, len(design), _evaluate(work, design, follow_up), TOLERANCE):
-        pass
-    _evaluate(work, design, follow_up)
-    cholesky(work.newton.information, len(design))
+    while True:
+        objective = _evaluate(work, design, columns, rows, follow_up, ridge)
+        if not take_step(work.newton, len(columns), objective, tolerance):
+            return
+
+
+@kernel
+def _fit(
+    work: CoxWork,
+    design: np.ndarray,
+    columns: np.ndarray,
+    rows: np.ndarray,
+    follow_up: FollowUp,
+    ridge: float,
+) -> None:
+    maximize(work, design, columns, rows, follow_up, ridge, TOLERANCE)
+    _evaluate(work, design, columns, rows, follow_up, ridge)
+    cholesky(work.newton.information, len(columns))
+
+
+def fit_cox(work: CoxWork, design: np.ndarray, follow_up: FollowUp, ridge: float = 0.0) -> bool:
+    """Fit a design of shape (size, n_rows), and tell whether the fit converged.
+
+    ``ridge`` is the precision of a normal prior on the coefficients.
+    """
+    _fit(work, design, np.arange(len(design)), np.arange(design.shape[1]), follow_up, ridge)
     return work.newton.progress[HAS_CONVERGED] > 0
 
 

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from skdag._families import Family
+from skdag._families.survival import Survival
 from skdag._input import covariates, kinds, limits, ratings
 from skdag._input.coding import Coding
 from skdag._input.counts import check_counts, find_counts
+from skdag._input.follow_up import Endpoints
 from skdag._input.frames import read_frame
 from skdag._input.instruments import convert_to_dosages, idle_instruments, read_instruments
 from skdag._input.interventions import Interventions, group_rows
@@ -43,6 +45,8 @@ class TableEncoder:
         Columns that are neither nodes nor anything else, such as the weights.
     guesses_kinds : bool
         Whether a column that is not declared can be anything but continuous or categorical.
+    endpoints : Endpoints or None
+        The survival nodes.
     interventions : iterable
         The column that names the nodes set in each row, if there is one.
 
@@ -96,12 +100,14 @@ class TableEncoder:
         ignored: Iterable[Hashable] = (),
         guesses_kinds: bool = False,
         interventions: Iterable[Hashable] = (),
+        endpoints: Endpoints | None = None,
     ) -> None:
         self._categorical_features, self._declared_kinds = categorical_features, declared_kinds
         self._given_instruments = instruments
         self._named, self._causes = set(named), set(causes)
         self._covariates, self._ignored = set(covariates), set(ignored)
-        self._guesses_kinds = guesses_kinds
+        self._guesses_kinds, self.endpoints = guesses_kinds, endpoints or Endpoints()
+        self._ignored |= self.endpoints.hidden()
         self._label_columns = list(interventions)
 
     def fit_transform(self, X: Any, source: Any = None) -> np.ndarray:
@@ -115,8 +121,9 @@ class TableEncoder:
         limits.check_width(frame.shape[1])
         given = read_instruments(self._given_instruments, frame)
         self._ignored |= idle_instruments(self._given_instruments, frame)
-        frame = self._add_indicators(frame, given)
-        self._names = frame.columns
+        given_frame = self._add_indicators(frame, given)
+        frame = self.endpoints.merge(given_frame)
+        self._names, self._given_names = frame.columns, given_frame.columns
         names = frame.columns.tolist()
         position = {name: column for column, name in enumerate(names)}
         pairs = [(position[gene], position[snp]) for gene in given for snp in given[gene]]
@@ -128,8 +135,9 @@ class TableEncoder:
         is_ignored[[column for pair in pairs for column in pair]] = False
         self._is_node = is_node = ~(is_instrument | is_covariate | is_ignored)
 
-        declared = kinds.declared_columns(self._categorical_features, names)
-        given_kinds = kinds.declared_kinds(self._declared_kinds, names)
+        declared = kinds.declared_columns(self._categorical_features, self._given_names.tolist())
+        given_kinds = kinds.declared_kinds(self._declared_kinds, self._given_names.tolist())
+        given_kinds |= {position[node]: "continuous" for node in self.endpoints}
         has_levels = kinds.have_levels(given_kinds)
         table = read_cells(_as_codes(frame, is_ignored), declared, has_levels)
         convert_to_dosages(table, snps)
@@ -203,6 +211,7 @@ class TableEncoder:
         self._warp_first(values, is_node & ~is_categorical)
         variables = enumerate(self._coding.columns.tolist())
         self._ordered = {v: ordered[column] for v, column in variables if column in ordered}
+        self._add_endpoints(values, given_frame.iloc[self.rows], names)
         self._describe_variables(names)
         self._describe_instruments(names, pairs)
         self._warn_of_outliers(index, names)
@@ -237,6 +246,17 @@ class TableEncoder:
         self.interventions = Interventions(self._label_columns, frame, nodes)
         self._ignored |= {*self._label_columns, *self.interventions.indicators}
         return self.interventions.expand(frame)
+
+    def _add_endpoints(self, values: np.ndarray, frame: pd.DataFrame, names: list) -> None:
+        """Give the survival nodes their own values, in place of their coded residuals."""
+        variables = [names[column] for column in self._coding.columns] if self.endpoints else []
+        for node, own in self.endpoints.items():
+            if node not in variables:
+                raise ValueError(
+                    f"The survival node {node!r} repeats another, or has too few rows."
+                )
+            values[variables.index(node)] = own.encode(frame)
+            self.families[variables.index(node)] = Survival(own.time, own.longest)
 
     def _warp_first(self, values: np.ndarray, is_free: np.ndarray) -> None:
         """Overwrite the residuals that a warp would sort by their covariates."""
@@ -306,8 +326,8 @@ class TableEncoder:
         A missing cell or an unseen level has the value NaN and the log Jacobian 0. Columns are
         taken by name if X has the names seen in fitting, and otherwise by position.
         """
-        frame = self.interventions.expand(self.align(read_frame(X)))
-        blocks = self._selection.blocks
+        given_frame = self.interventions.expand(self.align(read_frame(X)))
+        frame, blocks = self.endpoints.merge(given_frame), self._selection.blocks
         columns = np.unique(np.concatenate([self._coding.columns, *(b.columns for b in blocks)]))
         numbers = read_like(frame.iloc[:, columns], self._labels_of(columns))
         self._codes.take(columns).clear_new(numbers, self._names[columns].tolist())
@@ -318,6 +338,9 @@ class TableEncoder:
         advice = "To model it otherwise, make it 'continuous' in kinds."
         check_counts(numbers[place(counts)], self._names[counts].tolist(), advice)
         values, log_jacobian = self._coding.encode(numbers[place(self._coding.columns)])
+        for node, own in self.endpoints.items():
+            variable = self.variables.index(node)
+            values[variable], log_jacobian[variable] = own.encode(given_frame), 0.0
         return values.T, log_jacobian.T
 
     def nodes_by_level(self) -> set[int]:
@@ -326,7 +349,7 @@ class TableEncoder:
 
     def align(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return a frame with the columns of X: by name if it has them, or else by position."""
-        names = self._names[: len(self._names) - len(self.interventions.indicators)]
+        names = self._given_names[: len(self._names) - len(self.interventions.indicators)]
         if frame.shape[1] != len(names):
             raise ValueError(
                 f"X has {frame.shape[1]} features, but skdag is expecting {len(names)} "
@@ -358,6 +381,10 @@ class TableEncoder:
 
         Where a one-hot block is left several levels, each row draws one by their frequencies.
         """
+        if held := [
+            name for name in settings if name in {*self.endpoints, *self.endpoints.hidden()}
+        ]:
+            raise ValueError(f"do cannot set {listing(held)}: a survival node causes nothing.")
         skipped = set(self.nodes).difference(self.variables).union(self.variable_of)
         values = {
             k: self.encode_value(k, v, source) for k, v in settings.items() if k not in skipped
@@ -414,7 +441,9 @@ class TableEncoder:
         }
         plain = pd.DataFrame(numbers.T, copy=False).drop(columns=list(restored))
         frame = pd.concat([plain, pd.DataFrame(restored, index=plain.index)], axis=1)
-        return frame.sort_index(axis=1).set_axis(self._names, axis=1)
+        frame = frame.sort_index(axis=1).set_axis(self._names, axis=1)
+        follow_ups = {node: values[:, self.variables.index(node)] for node in self.endpoints}
+        return self.endpoints.split(frame, follow_ups) if follow_ups else frame
 
 
 def _as_codes(frame: pd.DataFrame, is_ignored: np.ndarray) -> pd.DataFrame:

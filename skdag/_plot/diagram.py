@@ -16,6 +16,7 @@ SHAPES = {
     "continuous": "ellipse",
     "categorical": "box",
     "ordinal": "trapezium",
+    "survival": "octagon",
     "instrument": "hexagon",
 }
 # Okabe and Ito's vermilion and blue stay apart under every common colour blindness.

@@ -24,6 +24,8 @@ OUTLINES = {
     "continuous": np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / 2,
     "categorical": np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2,
     "ordinal": np.array([[-5, -5], [5, -5], [4, 5], [-4, 5]]) / 10,
+    "survival": np.array([[-5, -2], [-4, -5], [4, -5], [5, -2], [5, 2], [4, 5], [-4, 5], [-5, 2]])
+    / 10,
     "instrument": np.array([[-2, 0], [-1, -2], [1, -2], [2, 0], [1, 2], [-1, 2]]) / 4,
 }
 # How much wider and taller than its text an outline must be to enclose it.
@@ -31,6 +33,7 @@ _STRETCH = {
     "continuous": (1.2, 1.6),
     "categorical": (1.06, 1.3),
     "ordinal": (1.25, 1.3),
+    "survival": (1.2, 1.4),
     "instrument": (1.3, 1.6),
 }
 _DOT_SIZE = 8.0

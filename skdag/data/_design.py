@@ -59,6 +59,13 @@ class Design:
         self.design[self.starts[:-1]] = np.divide(centred, self.scales[:, None], out=centred)
         for variable, contrasts in self.contrasts.items():
             self.design[self.columns(variable)] = contrasts.T[:, self.column(variable)]
+        self.given_values: dict[int, np.ndarray] = {}  # of the nodes that have other stand-ins
+        for variable, family in self.families.items():
+            if (column := family.stand_in(table[variable], weights)) is not None:
+                self.given_values[variable] = table[variable].copy()
+                column -= np.average(column, weights=weights)
+                spread = np.sqrt(np.average(column**2, weights=weights))
+                self.design[self.starts[variable]] = column / (spread or 1.0)
 
     def is_categorical(self, variable: int) -> bool:
         """Tell whether a variable has levels."""
@@ -81,7 +88,10 @@ class Design:
     def values(self) -> np.ndarray:
         """Return the table in the units that it was given in, of shape (n_rows, n_variables)."""
         columns = np.array([self.column(variable) for variable in range(self.n_variables)]).T
-        return np.where(self.n_levels > 0, columns, columns * self.scales + self.means)
+        values = np.where(self.n_levels > 0, columns, columns * self.scales + self.means)
+        for variable, given in self.given_values.items():
+            values[:, variable] = given
+        return values
 
     def _keep_first(self, n_variables: int) -> None:
         """Forget the last variables."""

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable
 from sklearn.utils import check_scalar
 
 from skdag._input import check_names, read_frame
-from skdag._input.arguments import columns_of, read_columns
+from skdag._input.arguments import columns_of, read_column, read_columns
 from skdag._input.frames import unpack
 from skdag._input.names import listing
-from skdag._model_columns import categorical_covariates, read_nodes, redundant_nodes
+from skdag._model_columns import categorical_covariates, read_nodes, redundant_nodes, survival_nodes
 from skdag.effects._parent_sets import PartlyDirectedGraph
 from skdag.effects._variables import (
     Predictor,
@@ -67,8 +68,43 @@ def read_model_frame(model: Any, X: Any) -> pd.DataFrame:
     frame = read_frame(unpack(X, names))
     if frame.columns.equals(pd.RangeIndex(len(names))):  # the fitted table, as an array
         frame = frame.set_axis(names, axis=1)
+    if absent := [node for node in survival_nodes(model) if node not in frame]:
+        frame = frame.reindex(
+            columns=[*frame.columns, *absent], fill_value=0.0
+        )  # they are no causes
     check_names(model.nodes_, frame.columns.tolist(), "model")
     return frame
+
+
+class Target(NamedTuple):
+    """An outcome's column, and that of its events if it is a censored time."""
+
+    columns: list[pd.DataFrame]
+    names: list[Hashable]  # the columns of X and the nodes that these are
+    pos_label: Any
+
+
+def read_target(
+    model: Any,
+    frame: pd.DataFrame,
+    outcome: Any,
+    event: Any,
+    pos_label: Any,
+    source: str = "outcome",
+) -> Target:
+    """Read an outcome. A survival node, or the time of just one, stands for both its columns."""
+    endpoints = survival_nodes(model)
+    if event is None and is_hashable(outcome):
+        timed = [own for own in endpoints.values() if own.time == outcome]
+        if own := endpoints.get(outcome, timed[0] if len(timed) == 1 else None):
+            outcome, event = own.time, own.event
+    columns = [read_column(outcome, frame, source)]
+    columns += [] if event is None else [read_column(event, frame, "event")]
+    names = [name for column in columns for name in columns_of(frame, column)]
+    for node, own in endpoints.items():
+        if names == [own.time, own.event]:
+            return Target(columns, [node, *names], own.label if pos_label is None else pos_label)
+    return Target(columns, names, pos_label)
 
 
 def read_background(
@@ -111,7 +147,7 @@ def node_adjustments(
     background, shared = covariate_predictors(covariates), columns_of(frame, covariates)
 
     for number, node in enumerate(predictors):
-        if node.name in outcomes:
+        if node.name in outcomes or node.name in survival_nodes(model):
             continue
         if node.name in originals:  # the graph does not say what confounds it
             node = node._replace(fault=f"repeats {listing(originals[node.name], limit=5)}")

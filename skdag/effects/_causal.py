@@ -9,11 +9,11 @@ import pandas as pd
 
 from skdag._estimators.cells import Cells
 from skdag._input import check_names
-from skdag._input.arguments import column_names, columns_of, read_column
+from skdag._input.arguments import column_names, columns_of
 from skdag._input.names import listing, warn
 from skdag._input.sampling import read_sampling
 from skdag._model_columns import read_nodes, with_one_hot_blocks
-from skdag.effects._adjustment import read_background, read_model_frame
+from skdag.effects._adjustment import read_background, read_model_frame, read_target
 from skdag.effects._backdoor import OUTSIDE, NoValidSetError, find_borders, possible_effects
 from skdag.effects._incomplete import reweighted_sampling
 from skdag.effects._parent_sets import PartlyDirectedGraph
@@ -64,8 +64,8 @@ def causal_effect(
     exposure : column name
         A node.
     outcome : column name or array-like of shape (n_rows,)
-        Continuous, binary, a count, or the time to an event. If it is not a node, it is taken to
-        cause no node.
+        Continuous, binary, a count, a survival node, or the time to an event. If it is not a node,
+        it is taken to cause no node.
     event : column name or array-like of shape (n_rows,), default=None
         For a censored time: whether the event was seen.
     adjust_for : column names, default=None
@@ -115,16 +115,14 @@ def causal_effect(
     """
     quantile = upper_quantile(confidence_level)
     frame = read_model_frame(model, X)
-    ends = [read_column(outcome, frame, "outcome")]
-    ends += [] if event is None else [read_column(event, frame, "event")]
-    outcomes = [name for column in ends for name in columns_of(frame, column)]
+    ends, outcomes, pos_label = read_target(model, frame, outcome, event, pos_label)
     sets = _choose_confounders(model, frame, exposure, outcomes, adjust_for)
     background = read_background(model, frame, covariates, outcomes)
     variables = [*ends, background, frame[list(model.nodes_)]]
     sampled, sampling = read_sampling(frame, sample_weight, groups, variables)
     ends = [column.iloc[sampled] for column in ends]
 
-    if event is None:
+    if len(ends) == 1:
         values, pos_label = read_outcome(ends[0], pos_label)
         rows = np.flatnonzero(~np.isnan(values))
         values, sampling, is_binary = values[rows], sampling.take(rows), pos_label is not None

@@ -11,7 +11,8 @@ from sklearn.utils import check_random_state, check_scalar
 
 from skdag._columns import read_numbers
 from skdag._families.cox import FollowUp
-from skdag._input.arguments import columns_of, read_column, read_columns
+from skdag._input.arguments import read_columns
+from skdag._input.follow_up import check_times
 from skdag._input.limits import check_rows
 from skdag._input.sampling import Sampling, read_sampling
 from skdag._input.table import read_table
@@ -20,6 +21,7 @@ from skdag.effects._adjustment import (
     node_adjustments,
     read_background,
     read_model_frame,
+    read_target,
 )
 from skdag.effects._incomplete import fit_incomplete
 from skdag.effects._regressions import CoxRegression, Fit, complete_rows
@@ -37,7 +39,7 @@ def survival_effects(
     model: Any,
     X: Any,
     time: Any,
-    event: Any,
+    event: Any = None,
     *,
     covariates: Any = None,
     strata: Any = None,
@@ -62,9 +64,9 @@ def survival_effects(
     X : DataFrame or array-like of shape (n_rows, n_columns)
         A table with the model's columns. Each fit uses the rows that are complete for it.
     time : column name or array-like of shape (n_rows,)
-        The time to the event or to censoring.
-    event : column name or array-like of shape (n_rows,)
-        Whether the event was seen: 0/1, 1/2, booleans, or labels.
+        The time to the event or to censoring, or the name of a survival node.
+    event : column name or array-like of shape (n_rows,), default=None
+        Whether the event was seen: 0/1, 1/2, booleans, or labels. None for a survival node.
     covariates : column names or table, default=None
         Columns of any kind to adjust for, besides ``model.covariates_``.
     strata : column names, table or array-like, default=None
@@ -128,9 +130,11 @@ def survival_effects(
     """
     quantile = upper_quantile(confidence_level)
     frame = read_model_frame(model, X)
-    time, event = read_column(time, frame, "time"), read_column(event, frame, "event")
+    ends, outcomes, pos_label = read_target(model, frame, time, event, pos_label, "time")
+    if len(ends) == 1:
+        raise TypeError("survival_effects needs event, unless time names a survival node.")
+    time, event = ends
     strata = read_columns(strata, frame, "strata")
-    outcomes = columns_of(frame, time) | columns_of(frame, event)
     background = read_background(model, frame, covariates, outcomes)
     variables = [time, event, strata, background, frame[list(model.nodes_)]]
     sampled, sampling = read_sampling(frame, sample_weight, groups, variables)
@@ -161,11 +165,7 @@ def read_follow_up(
 ) -> tuple[np.ndarray, FollowUp]:
     """Return the rows whose follow-up is known, in the order that the Cox kernel needs."""
     times, events = read_numbers(time)[0], read_events(event, pos_label)
-    if (times < 0).any():
-        raise ValueError(
-            f"Column {time.columns[0]!r} holds a negative time ({np.nanmin(times)}). Give times "
-            "since the start of follow-up, with NaN where they are unknown."
-        )
+    check_times(times, time.columns[0])
     keys = read_table(strata, range(strata.shape[1])).numbers
     known = complete_rows(np.vstack([times, events, keys]))
     check_rows(len(known))

@@ -1,4 +1,4 @@
-"""Total effects on a continuous, ordinal or binary outcome."""
+"""Total effects on an outcome of any kind."""
 
 from collections.abc import Collection, Hashable, Iterator
 from typing import Any
@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from skdag._input.arguments import columns_of, read_column
-from skdag._input.sampling import read_sampling
+from skdag._input.sampling import Sampling, read_sampling
 from skdag.effects._adjustment import (
     Adjustments,
     node_adjustments,
     read_background,
     read_model_frame,
+    read_target,
 )
 from skdag.effects._incomplete import fit_incomplete
 from skdag.effects._regressions import (
+    CoxRegression,
     Fit,
     OrdinalRegression,
     Regression,
@@ -24,6 +25,7 @@ from skdag.effects._regressions import (
     regression_for,
 )
 from skdag.effects._report import Row, largest_first, node_rows, tabulate, upper_quantile
+from skdag.effects._survival import read_follow_up
 from skdag.effects._variables import Predictor, is_ordinal, read_outcome
 
 _COLUMNS = (
@@ -58,7 +60,8 @@ def total_effects(
     X : DataFrame or array-like of shape (n_rows, n_columns)
         A table with the model's columns. Each regression uses the rows that are complete for it.
     outcome : column name or array-like of shape (n_rows,)
-        Continuous, ordinal or binary. If it is not a node, it is taken to cause no node.
+        Continuous, ordinal, binary, or a survival node. If it is not a node, it is taken to cause
+        no node.
     covariates : column names or table, default=None
         Columns of any kind to adjust for, besides ``model.covariates_``. No node should cause them.
     sample_weight : column name or array-like of shape (n_rows,), default=None
@@ -82,7 +85,7 @@ def total_effects(
         effect, standard_error
             The change in the outcome, or in its log odds, for one unit of the node or for
             ``level`` against the first level, given ``parents``. The odds of an ordinal outcome
-            are those of a higher level.
+            are those of a higher level. For a survival node it is the log hazard ratio.
         ci_low, ci_high, p_value, fdr
             An interval that spans those of all parent sets, the matching p-value, and its
             Benjamini-Hochberg adjustment.
@@ -115,19 +118,14 @@ def total_effects(
     """
     quantile = upper_quantile(confidence_level)
     frame = read_model_frame(model, X)
-    column = read_column(outcome, frame, "outcome")
-    outcomes = columns_of(frame, column)
+    ends, outcomes, pos_label = read_target(model, frame, outcome, None, pos_label)
     background = read_background(model, frame, covariates, outcomes)
-    variables = [column, background, frame[list(model.nodes_)]]
+    variables = [*ends, background, frame[list(model.nodes_)]]
     sampled, sampling = read_sampling(frame, sample_weight, groups, variables)
-    has_order = is_ordinal(model, column, outcomes)
-    values, pos_label = read_outcome(column.iloc[sampled], pos_label, has_order)
-    known, is_binary = ~np.isnan(values), pos_label is not None
-    frame, background = frame.iloc[sampled][known], background.iloc[sampled][known]
-    sampling = sampling.take(known)
-    regression = regression_for(values[known], is_binary, sampling)
-    if has_order and not is_binary:
-        regression = OrdinalRegression(values[known], sampling)
+    has_order, ends = is_ordinal(model, ends[0], outcomes), [own.iloc[sampled] for own in ends]
+    known, regression, pos_label = _model_outcome(ends, has_order, pos_label, sampling)
+    frame, background = frame.iloc[sampled].iloc[known], background.iloc[sampled].iloc[known]
+    sampling, is_binary = regression.sampling, pos_label is not None
 
     nodes = node_adjustments(model, frame, background, outcomes, max_parent_sets, sampling.weights)
     rows = (
@@ -137,6 +135,20 @@ def total_effects(
     if is_binary:
         table["pos_label"] = pos_label
     return largest_first(table, table["effect"] * table["scale"])
+
+
+def _model_outcome(
+    ends: list[pd.DataFrame], has_order: bool, pos_label: Any, sampling: Sampling
+) -> tuple[np.ndarray, Regression, Any]:
+    """Return the rows that have the outcome, its model, and the positive label if it is binary."""
+    if len(ends) == 2:
+        rows, follow_up = read_follow_up(ends[0], ends[1], ends[0].iloc[:, :0], pos_label, sampling)
+        return rows, CoxRegression(follow_up, sampling.take(rows)), None
+    values, pos_label = read_outcome(ends[0], pos_label, has_order)
+    rows = np.flatnonzero(~np.isnan(values))
+    if has_order and pos_label is None:
+        return rows, OrdinalRegression(values[rows], sampling.take(rows)), None
+    return rows, regression_for(values[rows], pos_label is not None, sampling.take(rows)), pos_label
 
 
 def _node_rows(

@@ -10,9 +10,9 @@ from skdag._columns import read_covariates
 from skdag._input.kinds import find_categorical, find_uninformative
 from skdag._input.limits import MIN_ROWS, check_levels
 from skdag._input.names import listing
+from skdag._input.outcomes import evident_event, find_label, labels_of
 from skdag._input.ratings import is_ordered
 from skdag._input.table import Table, read_table
-from skdag._input.text import NEGATIVE_LABELS, spelling
 
 
 class Predictor(NamedTuple):
@@ -54,7 +54,7 @@ def _read_predictor(
     is_missing = np.isnan(numbers)
     columns, reference, levels = numbers[None, :], None, [None]
     if is_categorical:
-        reference, *levels = _labels(table, column)
+        reference, *levels = labels_of(table, column)
         check_levels(name, len(levels) + 1, levels[0])
         columns = np.where(is_missing, np.nan, numbers == table.levels(column)[1:, None])
     weights = None if weights is None else weights[~is_missing]
@@ -75,12 +75,6 @@ def _contrast_scales(shares: np.ndarray) -> np.ndarray:
     """
     first = 1 - shares.sum()
     return np.sqrt(first * shares / (first + shares))
-
-
-def _labels(table: Table, column: int) -> list:
-    if column in table.labels:
-        return table.labels[column].originals.tolist()
-    return [int(level) if level.is_integer() else level for level in table.levels(column).tolist()]
 
 
 def covariate_predictors(covariates: pd.DataFrame) -> list[Predictor]:
@@ -119,7 +113,7 @@ def read_outcome(column: pd.DataFrame, pos_label: Any, has_order: bool = False) 
     if table.n_distinct[0] > 2 and (has_order or not table.labels) and pos_label is None:
         return Outcome(numbers)
     if pos_label is None and table.n_distinct[0] == 2:
-        pos_label = _labels(table, 0)[1]  # as for the signs in edges_
+        pos_label = labels_of(table, 0)[1]  # as for the signs in edges_
     return _dichotomize(table, pos_label)
 
 
@@ -128,31 +122,15 @@ def read_events(column: pd.DataFrame, pos_label: Any) -> np.ndarray:
     table = read_table(column, None)
     if not table.labels and not np.nansum(np.abs(table.numbers)):
         raise ValueError(f"Column {table.names[0]!r} holds no event. At least one is needed.")
-    return _dichotomize(table, _evident_positive(table) if pos_label is None else pos_label).values
-
-
-def _evident_positive(table: Table) -> Any:
-    """Return the label that plainly stands for the event, or None."""
-    labels = _labels(table, 0)
-    words = [spelling(label).casefold() for label in labels]
-    if words == ["1", "2"]:  # as R's survival package codes it
-        return labels[1]
-    positives = [
-        label
-        for label, word in zip(labels, words, strict=True)
-        if word != "0" and word not in NEGATIVE_LABELS
-    ]
-    return positives[0] if len(positives) == 1 and len(labels) <= 2 else None
+    return _dichotomize(table, evident_event(table) if pos_label is None else pos_label).values
 
 
 def _dichotomize(table: Table, pos_label: Any) -> Outcome:
-    labels, numbers = _labels(table, 0), table.numbers[0]
-    wanted = " ".join(pos_label.split()) if isinstance(pos_label, str) else pos_label
-    matches = [k for k, label in enumerate(labels) if wanted in (label, spelling(label))]
-    if not matches:
+    labels, numbers = labels_of(table, 0), table.numbers[0]
+    if (place := find_label(labels, pos_label)) is None:
         raise ValueError(
             f"Column {table.names[0]!r} holds {listing(labels, limit=6)}. Set pos_label to the "
             f"one of these that is the event, to be compared with the rest; got {pos_label!r}."
         )
-    is_positive = numbers == table.levels(0)[matches[0]]
-    return Outcome(np.where(np.isnan(numbers), np.nan, is_positive), labels[matches[0]])
+    is_positive = numbers == table.levels(0)[place]
+    return Outcome(np.where(np.isnan(numbers), np.nan, is_positive), labels[place])
