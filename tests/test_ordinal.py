@@ -76,6 +76,12 @@ def test_total_effects_are_log_odds_ratios(trial):
     assert in_words == pytest.approx(found["effect"])
 
 
+def test_coefficients_are_log_odds_ratios(trial):
+    frame, model = trial
+    found = model.coefficients_.query("target == 'y'").set_index("source")["coefficient"]
+    np.testing.assert_allclose(found[["x", "z"]], ordered_model(frame).params[:2], rtol=0.03)
+
+
 def test_clustered_errors_match_statsmodels(trial):
     frame, model = trial
     groups = frame["x"].rank().to_numpy(int) % 200

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import gamma
 from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import SurvfuncRight
 
@@ -98,13 +99,33 @@ def test_effects_are_hazard_ratios(fitted):
         survival_effects(model, frame, "os", cv=None),
         survival_effects(model, frame, "time", "status", cv=None),
     ]
-    for table in tables:
+    for table, unit in zip(tables, [1, *[frame["protein"].std(ddof=0)] * 2], strict=True):
         assert "os" not in table.index
-        assert table.loc["protein", "effect"] == pytest.approx(expected)
+        assert table.loc["protein", "effect"] == pytest.approx(expected * unit)
     (row,) = causal_effect(model, frame, "protein", "os").itertuples()
     assert row.measure == "log hazard ratio"
     assert row.ci_low < 0.6 < row.ci_high
     assert "os" not in total_effects(model, frame, "distance").index
+
+
+def test_coefficients_and_predictions(fitted):
+    frame, model = fitted
+    found = model.coefficients_.query("target == 'os'").set_index("source")
+    expected = cox(frame, ["protein", "treated"]).params
+    np.testing.assert_allclose(
+        found.loc[["protein", "treated"], "coefficient"], expected, rtol=0.01
+    )
+    assert found["scale"].tolist() == ["log hazard"] * 2
+
+    lifetimes = model.predict_node(frame.drop(columns=["time", "status"]), "os")
+    true = 60 * gamma(1 + 1 / 1.5) * np.exp(-(0.6 * frame["protein"] - frame["treated"]) / 1.5)
+    assert np.median(lifetimes / true) == pytest.approx(1, abs=0.15)
+
+    unknown = frame[:1].assign(treated=np.nan, protein=0.0, status=1)
+    early, late = (model.predict_node_proba(unknown.assign(time=t), "treated") for t in (2, 200))
+    assert early[True].item() < 0.4 < 0.8 < late[True].item()
+    filled = model.impute(frame[:5].assign(gene=np.nan, time=np.nan))
+    assert filled.isna().all().to_dict() == {name: name == "time" for name in frame}
 
 
 def test_samples_survive_as_the_cohort_does():
@@ -121,7 +142,7 @@ def test_samples_survive_as_the_cohort_does():
     np.testing.assert_allclose(drawn[ends].mean(), frame[ends].mean(), rtol=0.04)
     medians = [SurvfuncRight(own["time"], own["status"]).quantile(0.5) for own in (drawn, frame)]
     assert medians[0] == pytest.approx(medians[1], rel=0.1)
-    with pytest.raises(ValueError, match="do cannot set 'os'"):
+    with pytest.raises(ValueError, match="do cannot hold 'os'"):
         model.sample(do={"os": 3})
 
 

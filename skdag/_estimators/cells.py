@@ -19,10 +19,12 @@ class Cells:
 
     def __init__(self, encoder: TableEncoder) -> None:
         self.encoder = encoder
-        self.names = encoder._names[: len(encoder._names) - len(encoder.interventions.indicators)]
+        self.names = encoder._given_names.drop(list(encoder.interventions.indicators))
         self.variables = {name: variable for variable, name in enumerate(encoder.variables)}
         grid = np.where(encoder.n_levels[:, None] > 0, 0.0, _KNOTS)
         self._numbers = encoder._coding.decode(grid)
+        for node, own in encoder.endpoints.items():  # whose number is its time
+            self._numbers[self.variables[node]] = (np.abs(_KNOTS) - 1) * own.longest
 
     def decode(self, variable: int, values: np.ndarray) -> np.ndarray:
         """Return the table's numbers for a variable's values. Those of labels give their order."""
@@ -72,6 +74,9 @@ class Cells:
 
     def hidden_with(self, name: Hashable) -> list[Hashable]:
         """Return a column, and then the others that would give it away."""
+        if own := self.encoder.endpoints.get(name):
+            return [own.time, own.event]
+        self.encoder.endpoints.check_not_named([name], "node")
         check_names([name], self.names.tolist(), "node")
         if not self.behind(name):
             raise ValueError(f"{name!r} held nothing to model in fit, so it cannot be predicted.")

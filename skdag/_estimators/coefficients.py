@@ -16,6 +16,7 @@ from skdag._network.slopes import SCALES, responses
 
 _N_ROWS = 1000
 _EXACT = 0.02  # of the predictions' spread: the floor under rare levels bends log odds this much
+_WITHOUT_INTERCEPT = "ordinal", "survival"  # which have thresholds, and a baseline hazard
 _COLUMNS = ["target", "target_level", "source", "source_level", "coefficient", "scale", "is_exact"]
 
 
@@ -63,7 +64,7 @@ def coefficient_table(mixture: Mixture, cells: Cells) -> pd.DataFrame:
         for k, outcome in enumerate(outcomes):
             rows = zip([(None, None), *terms], [left.mean(axis=1), *slopes], strict=True)
             for term, value in rows:
-                if term[0] is not None or kind != "ordinal":  # whose intercepts are thresholds
+                if term[0] is not None or kind not in _WITHOUT_INTERCEPT:
                     yield (
                         encoder.variables[node],
                         outcome,

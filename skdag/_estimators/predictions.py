@@ -38,9 +38,12 @@ class PredictionMixin:
         Series of shape (n_rows,)
             The expected number, in the units of ``X``, or the likeliest level of a categorical
             node, or the median level of an ordinal one. A long scale of numbers gets its mean.
+            A survival node gets the mean time to its event, up to the longest follow-up.
         """
         cells, frame, values = self._read_without(X, node)
         answers = self._expect(cells, frame, values, cells.behind(node))
+        if node in self._encoder.endpoints:
+            return pd.Series(answers[cells.variables[node]][:, 0], frame.index, name=node)
         return _complete(cells, values, answers)[node].set_axis(frame.index)
 
     def predict_node_proba(self, X: Any, node: Hashable) -> pd.DataFrame:
@@ -84,7 +87,7 @@ class PredictionMixin:
         -------
         DataFrame of shape (n_rows, n_features)
             A copy of ``X``, filled as by :meth:`predict_node`. Columns that are no part of the
-            model, such as identifiers, keep their holes.
+            model, such as identifiers, keep their holes, as do those of a survival node.
         """
         check_is_fitted(self)
         encoder, cells = self._encoder, Cells(self._encoder)
@@ -96,9 +99,9 @@ class PredictionMixin:
         # Codes such as -999 are holes too. A level that fit did not see is not.
         is_coded = np.isnan(encoder.read_nodes(frame).numbers).T
         is_coded[:, [name in encoder.variable_of for name in encoder.nodes]] = False
-        holes[:, frame.columns.get_indexer(pd.Index(encoder.nodes, tupleize_cols=False))] |= (
-            is_coded
-        )
+        places = frame.columns.get_indexer(pd.Index(encoder.nodes, tupleize_cols=False))
+        holes[:, places[places >= 0]] |= is_coded[:, places >= 0]
+        holes[:, frame.columns.isin(list(encoder.endpoints))] = False
         filled = {
             name: _fill(frame[name], predicted[name], holes[:, k]) if cells.behind(name) else own
             for k, (name, own) in enumerate(frame.items())
@@ -134,6 +137,8 @@ def _complete(cells: Cells, values: np.ndarray, answers: dict[int, np.ndarray]) 
     by_level = encoder.nodes_by_level()
     for variable, answer in answers.items():
         is_node = variable < len(encoder.positions)
+        if encoder.variables[variable] in encoder.endpoints:
+            continue
         if not encoder.n_levels[variable]:
             means[encoder.variables[variable]] = answer[:, 0]
             best = cells.encode(variable, answer[:, 0])

@@ -22,6 +22,10 @@ class ScorePosterior:
         whole = data.unadjusted
         self._starts, self._contrasts = whole.starts[:-n_factors], whole.contrasts
         self._means, self._scales = whole.means[:-n_factors], whole.scales[:-n_factors]
+        # The values of these nodes are not their stand-ins, so they count as missing.
+        self._means = np.where(
+            np.isin(range(len(self._means)), [*whole.given_values]), np.nan, self._means
+        )
         self._origin, self._units = whole.means[-n_factors:], whole.scales[-n_factors:]
         self._prior_root = np.linalg.cholesky(whole.gram[-n_factors:, -n_factors:])
 

@@ -360,7 +360,7 @@ class TableEncoder:
 
     def read_nodes(self, frame: pd.DataFrame) -> Table:
         """Read the nodes of any frame as they were read in fitting, but in their own units."""
-        table = read_cells(frame[self.nodes], self.nodes_by_level())
+        table = read_cells(self.endpoints.with_nodes(frame)[self.nodes], self.nodes_by_level())
         self._codes.take(np.flatnonzero(self._is_node)).clear_new(table.numbers, self.nodes)
         names = self._names.tolist()
         return merge_blocks(
@@ -384,7 +384,7 @@ class TableEncoder:
         if held := [
             name for name in settings if name in {*self.endpoints, *self.endpoints.hidden()}
         ]:
-            raise ValueError(f"do cannot set {listing(held)}: a survival node causes nothing.")
+            raise ValueError(f"{source} cannot hold {listing(held)}, which is a censored time.")
         skipped = set(self.nodes).difference(self.variables).union(self.variable_of)
         values = {
             k: self.encode_value(k, v, source) for k, v in settings.items() if k not in skipped

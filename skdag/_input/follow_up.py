@@ -118,6 +118,11 @@ class Endpoints(dict[Hashable, Endpoint]):
                 f"{source} names {name!r}, which is part of the survival node {node!r}."
             )
 
+    def with_nodes(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Add a blank column for each node that has none, for what reads all nodes as causes."""
+        absent = [node for node in self if node not in frame]
+        return frame.reindex(columns=[*frame.columns, *absent], fill_value=0.0) if absent else frame
+
     def merge(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Put each node in its place, as a column of martingale residuals."""
         if not self:
@@ -131,7 +136,7 @@ class Endpoints(dict[Hashable, Endpoint]):
         return merged
 
     def split(self, frame: pd.DataFrame, values: Mapping[Hashable, np.ndarray]) -> pd.DataFrame:
-        """Undo :meth:`merge`, given each node's values. Of events with one time, the first ends it."""
+        """Undo :meth:`merge`, given each node's values. The first of competing events counts."""
         frame = frame.rename(columns={node: column for column, node in self.places().items()})
         for node, own in self.items():
             rivals = np.array([values[k] for k, other in self.items() if other.time == own.time])

@@ -1,8 +1,11 @@
 """Describe a node model by its predictions, on the scale on which its family is linear."""
 
+from typing import cast
+
 import numpy as np
 from scipy.special import logit
 
+from skdag._families.survival import FollowUps
 from skdag._network.blanket import Blanket
 from skdag._network.expectation import Decoder
 from skdag._network.gibbs import conditional
@@ -13,6 +16,7 @@ SCALES = {
     "categorical": "log odds",
     "ordinal": "cumulative log odds",
     "count": "log mean",
+    "survival": "log hazard",
 }
 
 
@@ -27,6 +31,9 @@ def responses(
     network: Network, node: int, kind: str, table: np.ndarray, decode: Decoder
 ) -> np.ndarray:
     """Return the predictions on the kind's scale, with a row for each level but the first."""
+    if kind == "survival":
+        predicted = network._predict(node, table, np.arange(table.shape[1]))
+        return np.log(cast(FollowUps, predicted).risks)[None]
     values, chances = distributions(network, node, table)
     numbers = decode(node, values)
     if kind in ("categorical", "ordinal"):

@@ -68,10 +68,7 @@ def read_model_frame(model: Any, X: Any) -> pd.DataFrame:
     frame = read_frame(unpack(X, names))
     if frame.columns.equals(pd.RangeIndex(len(names))):  # the fitted table, as an array
         frame = frame.set_axis(names, axis=1)
-    if absent := [node for node in survival_nodes(model) if node not in frame]:
-        frame = frame.reindex(
-            columns=[*frame.columns, *absent], fill_value=0.0
-        )  # they are no causes
+    frame = survival_nodes(model).with_nodes(frame)
     check_names(model.nodes_, frame.columns.tolist(), "model")
     return frame
 
