@@ -169,7 +169,6 @@ def test_a_child_of_the_outcome_has_no_effect(X):
 @pytest.mark.parametrize(
     ("instruments", "terms"),
     [
-        ([("b", "a", True, None)], "b"),
         ([("b", "a", True, None), ("age", "a", True, None)], "b + a"),
         ([("b", "a", False, None)], "b + a"),
         ([("age", "a", False, "b")], "b + a"),

@@ -93,5 +93,6 @@ def test_case_control_sampling_settles_no_arrow_out_of_the_disease(design, searc
         frame = case_control(CASE_CONTROL[design], seed)
         instruments = {"g1": "snp"} if "snp" in frame else None
         model = SurrogateInterventionDAG(instruments, search=search).fit(frame)
-        assert model.to_networkx().degree["disease"] >= 2
+        joined = np.vstack([own[["source", "target"]] for own in (model.edges_, model.confounded_)])
+        assert (joined == "disease").sum() >= 2
         assert "disease" not in {source for source, _ in settled(model)}

@@ -43,6 +43,7 @@ class Drawn(PlotMixin, BaseEstimator):
         self.kinds_ = np.array(["categorical" if n in categorical else "continuous" for n in nodes])
         columns = ["source", "target", "probability", "directed", "effect"]
         self.edges_ = pd.DataFrame(edges, columns=columns)
+        self.confounded_ = pd.DataFrame(columns=["source", "target", "probability"])
         self.instruments_ = pd.DataFrame(instruments, columns=["gene", "instrument", "valid"])
         self.edge_posteriors_ = np.zeros((len(nodes), len(nodes)), dtype=np.float32)
         for source, target, probability, *_ in edges:
@@ -305,6 +306,7 @@ from sklearn.base import BaseEstimator
 class Empty(PlotMixin, BaseEstimator):
     def fit(self):
         self.nodes_, self.kinds_, self.edges_ = ["a"], ["continuous"], pd.DataFrame()
+        self.confounded_ = pd.DataFrame()
         return self
 
 print(Empty().fit().to_dot())

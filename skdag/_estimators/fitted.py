@@ -23,12 +23,15 @@ from skdag._estimators.tables import (
     intervention_table,
     loading_table,
     merged_instruments,
+    pair_table,
 )
 from skdag._findings.edges import describe_edges
 from skdag._findings.evidence import find_evidence
 from skdag._findings.instruments import diagnose, with_instruments
 from skdag._findings.interventions import Experiments
-from skdag._graph.sparse import from_arrows, parent_lists
+from skdag._findings.pairs import likely_pairs, with_pairs
+from skdag._findings.two_stage import estimate_two_stage
+from skdag._graph.sparse import from_arrows, parent_lists, to_arrows
 from skdag._input import TableEncoder, read_frame, track_columns
 from skdag._input.frames import unpack
 from skdag._missing import impute
@@ -59,29 +62,31 @@ class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator)
         factors = structure.factors
         if factors is not None:  # from here on they are covariates like any other
             table, data = table.with_factors(data, factors.typical(data))
-        graph = with_instruments(data, structure.dag)
-        imputations = impute(table, data, graph, seed)
+        graph, pairs = with_instruments(data, structure.dag), likely_pairs(structure)
+        imputations = impute(table, data, with_pairs(graph, pairs), seed)
         diagnosis = diagnose(imputations, graph, merged_instruments(encoder))
         graph = graph + from_arrows(diagnosis.side_effects, data.n_variables)
         valid = diagnosis.arrows[diagnosis.valid]
+        two_stage = estimate_two_stage(imputations, to_arrows(structure.dag), graph, valid)
         experiments = Experiments(imputations.data, structure.dag)
         graph, valid = experiments.extend(graph, valid)
         evidence = find_evidence(
-            imputations, structure.dag, table.constraints, valid, encoder.shares
+            imputations, structure.dag, table.constraints, valid, encoder.shares, two_stage, pairs
         )
         evidence = experiments.relabel(evidence)
-        edges = describe_edges(imputations, structure, graph, evidence)
+        edges = describe_edges(imputations, structure, graph, evidence, two_stage)
         unsettled = edges[["source", "target"]].to_numpy()[~edges["directed"]]
 
         self.n_factors_ = len(factors or ())
         self.factor_loadings_ = loading_table(factors, data, encoder)
-        self._encoder, self._network = encoder, Mixture(imputations, graph, self.n_factors_)
+        self._encoder, self._network = encoder, Mixture(imputations, graph, self.n_factors_, pairs)
         self._structure = renumber(structure, encoder.positions, len(encoder.nodes))
         self._unsettled = encoder.positions[unsettled]
         self.nodes_ = np.fromiter(encoder.nodes, dtype=object)
         self.covariates_ = list(encoder.covariates)
         self.kinds_ = np.array(encoder.kinds, dtype=object)
         self.edges_ = edge_table(edges, encoder)
+        self.confounded_ = pair_table(self._structure, self.nodes_)
         self.instruments_ = instrument_table(diagnosis, encoder)
         search = getattr(self, "search", None)
         self.objections_ = find_objections(search, self.edges_, imputations, graph, seed)
@@ -291,12 +296,13 @@ class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator)
         -------
         networkx.DiGraph
             Nodes carry their ``kind``, and edges the columns of ``edges_``. An edge whose
-            direction is not settled has ``directed=False``.
+            direction is not settled has ``directed=False``. Confounded pairs are no edges:
+            ``graph.graph["confounded"]`` lists the rows of ``confounded_`` as tuples.
         """
         import networkx as nx
 
         check_is_fitted(self)
-        graph = nx.DiGraph()
+        graph = nx.DiGraph(confounded=list(self.confounded_.itertuples(index=False, name=None)))
         kinds = zip(self.nodes_, self.kinds_, strict=True)
         graph.add_nodes_from((node, {"kind": kind}) for node, kind in kinds)
         for edge in self.edges_.to_dict("records"):

@@ -6,7 +6,7 @@ from skdag._estimators.base import BaseDAG
 class MixedDAG(BaseDAG):
     """Learn a causal graph from a table of continuous and categorical columns.
 
-    Each column is a node. The result is causal if no unmeasured variable affects two columns,
+    Each column is a node. The result is causal if hidden causes leave signs in the table,
     and effects do not cancel exactly.
 
     Parameters
@@ -56,6 +56,10 @@ class MixedDAG(BaseDAG):
         ``probability`` of an edge either way, the ``direction_probability`` given an edge,
         whether it counts as ``directed``, the ``evidence`` for its direction, and the
         standardised ``effect`` and its ``p_value`` given the target's other parents.
+        ``iv_effect`` and ``iv_p_value`` are their two-stage versions, or NaN without instruments.
+    confounded_ : DataFrame
+        The pairs that share a hidden cause, surest first: ``source`` and ``target``, in no causal
+        order, and the ``probability``. Such a pair is no edge.
     coefficients_ : DataFrame
         The node models in the units of ``X``: for each ``target`` and ``target_level``, the
         ``coefficient`` of each ``source`` and ``source_level``, or with no source the intercept;

@@ -8,6 +8,7 @@ from operator import add
 import numpy as np
 from scipy.sparse import csr_array
 
+from skdag._findings.pairs import pair_posteriors
 from skdag._graph.consensus import median_dag
 from skdag._graph.constraints import Constraints
 from skdag._graph.sparse import from_arrows, to_arrows
@@ -47,6 +48,7 @@ def pool(
         chain_agreement=1 - float(np.linalg.norm(gaps)) / len(structures),
         crowded=tuple(sorted({node for each in structures for node in each.crowded})),
         factors=by_count[len(by_count) // 2],
+        confounded=reduce(add, map(pair_posteriors, structures)) / len(structures),
     )
 
 
@@ -69,4 +71,5 @@ def renumber(structure: Structure, numbers: np.ndarray, n_nodes: int) -> Structu
             for (a, b), given in structure.separating_sets.items()
         },
         crowded=tuple(new[node] for node in structure.crowded),
+        confounded=moved(pair_posteriors(structure)),
     )

@@ -4,11 +4,15 @@ from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import triu
 
 from skdag._findings.instruments import Diagnosis
+from skdag._findings.pairs import likely_pairs, pair_posteriors
+from skdag._graph.sparse import lookup, to_arrows
 from skdag._hidden import Factors
 from skdag._input import TableEncoder
 from skdag.data import Dataset
+from skdag.search import Structure
 
 
 def edge_table(edges: pd.DataFrame, encoder: TableEncoder) -> pd.DataFrame:
@@ -19,6 +23,7 @@ def edge_table(edges: pd.DataFrame, encoder: TableEncoder) -> pd.DataFrame:
         source=names[sources],
         target=names[targets],
         effect=edges["effect"] * encoder.signs[sources] * encoder.signs[targets],
+        iv_effect=edges["iv_effect"] * encoder.signs[sources] * encoder.signs[targets],
     )
     order = np.lexsort((edges["p_value"], -edges["probability"].round(9)))
     return named.take(order).reset_index(drop=True)
@@ -35,6 +40,15 @@ def loading_table(factors: Factors | None, data: Dataset, encoder: TableEncoder)
     nodes = pd.Index(encoder.nodes, dtype=object, tupleize_cols=False)
     names = [f"factor_{number}" for number in range(1, loadings.shape[1] + 1)]
     return pd.DataFrame(loadings, index=nodes, columns=names)
+
+
+def pair_table(structure: Structure, nodes: np.ndarray) -> pd.DataFrame:
+    """Return ``confounded_``, surest first."""
+    ends = to_arrows(triu(likely_pairs(structure)))
+    probabilities = np.minimum(lookup(pair_posteriors(structure), *ends.T), 1.0)
+    first, second = nodes[ends].T
+    table = pd.DataFrame({"source": first, "target": second, "probability": probabilities})
+    return table.sort_values("probability", ascending=False, kind="stable", ignore_index=True)
 
 
 def merged_instruments(encoder: TableEncoder) -> dict[int, list[Hashable]]:

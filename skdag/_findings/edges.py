@@ -6,10 +6,14 @@ from scipy.sparse import csr_array
 
 from skdag._findings.association import measure, other_parents
 from skdag._findings.imputations import Imputations
+from skdag._findings.pairs import pair_posteriors
+from skdag._findings.two_stage import TwoStage
 from skdag._graph.sparse import lookup, parent_lists, to_arrows
 from skdag._linear.regression import whitener
 from skdag.data import Dataset
 from skdag.search import Structure
+
+_ODDS_OVER_PAIR = 4  # that an arrow needs against a hidden cause, to be settled
 
 
 def describe_edges(
@@ -17,6 +21,7 @@ def describe_edges(
     structure: Structure,
     graph: csr_array,
     evidence: np.ndarray,
+    two_stage: TwoStage,
 ) -> pd.DataFrame:
     """Return one row for each of ``to_arrows(structure.dag)``, with nodes as numbers.
 
@@ -27,6 +32,8 @@ def describe_edges(
     either = forward + lookup(structure.posteriors, *arrows.T[::-1])
     direction = np.divide(forward, either, out=np.full(len(arrows), 0.5), where=either > 0)
     direction[evidence == "knowledge"] = 1.0
+    as_pair = lookup(pair_posteriors(structure), *arrows.T)
+    rivalled = (forward < _ODDS_OVER_PAIR * as_pair) & (evidence != "knowledge")
     found = measure(imputations, arrows, other_parents(arrows, parents))
     slopes = [[_effects(own, arrows, parents) for own in data.strata] for data in imputations]
     return pd.DataFrame(
@@ -35,10 +42,14 @@ def describe_edges(
             "target": arrows[:, 1],
             "probability": np.minimum(either, 1.0),
             "direction_probability": direction,
-            "directed": (evidence != "form") & (direction >= structure.direction_cutoff),
+            "directed": (evidence != "form")
+            & (direction >= structure.direction_cutoff)
+            & ~rivalled,
             "evidence": evidence,
             "effect": np.mean(slopes, axis=0)[found.strata, np.arange(len(arrows))],
             "p_value": found.p_values,
+            "iv_effect": two_stage.effects,
+            "iv_p_value": two_stage.p_values,
         }
     )
 

@@ -1,7 +1,9 @@
 """Say what fixes the direction of each arrow.
 
 Knowledge, valid instruments and colliders fix directions, and Meek's rules carry them further.
-Any other arrow rests on the form of the node models alone.
+Any other arrow rests on the form of the node models alone. An arrow is credited to an instrument
+only if its source's instrument moves its target. That the target's instrument leaves the source
+alone is a collider like any other, and a hidden cause of the two would look the same.
 
 Binary nodes need more care, because rows may have been sampled by one of them. Among cases and
 controls, the causes of a rare disease are independent given the disease, just as its effects
@@ -15,6 +17,7 @@ from scipy.sparse import csr_array
 
 from skdag._findings.association import measure, other_parents
 from skdag._findings.imputations import Imputations
+from skdag._findings.two_stage import TwoStage
 from skdag._graph.constraints import Constraints
 from skdag._graph.equivalence import apply_meek_rules, collider_arrows
 from skdag._graph.sparse import from_arrows, lookup, parent_lists, to_arrows
@@ -22,6 +25,7 @@ from skdag.data import Dataset
 
 # Log odds. A collider at the source must be so plain that a further cause would show too.
 _LIKELY_COLLIDER, _PLAIN_COLLIDER = 3.0, 10.0
+_SIGNIFICANCE = 0.05
 
 
 def find_evidence(
@@ -30,6 +34,8 @@ def find_evidence(
     constraints: Constraints,
     valid_instruments: np.ndarray,
     shares: list[np.ndarray],
+    two_stage: TwoStage,
+    pairs: csr_array,
 ) -> np.ndarray:
     """Label each of ``to_arrows(dag)``. ``valid_instruments`` has one (instrument, gene) a row."""
     data, arrows = imputations.data, to_arrows(dag)
@@ -42,11 +48,12 @@ def find_evidence(
     for own in shares:  # of one whole, which makes them dependent without any cause
         doubtful |= ~known & np.isin(arrows, own).all(axis=1)
 
-    seeds = (known | instrumented | in_collider) & ~doubtful
+    seeds = (known | instrumented | in_collider | _beside_pair(dag, pairs, arrows)) & ~doubtful
     implied = _implied(arrows, seeds, data.n_nodes)
     if doubtful.any():  # keep what does not pass through a doubtful arrow
         implied[~doubtful] &= _implied(arrows[~doubtful], seeds[~doubtful], data.n_nodes)
-    conditions = [known, doubtful, instrumented, implied]
+    moves_target = two_stage.is_valid & (two_stage.p_values < _SIGNIFICANCE)
+    conditions = [known, doubtful, moves_target, implied]
     return np.select(conditions, ["knowledge", "form", "instrument", "collider"], default="form")
 
 
@@ -61,6 +68,16 @@ def _instrumented(data: Dataset, arrows: np.ndarray, valid: np.ndarray) -> np.nd
         ],
         dtype=bool,
     )
+
+
+def _beside_pair(dag: csr_array, pairs: csr_array, arrows: np.ndarray) -> np.ndarray:
+    """Tell for each arrow whether one end is confounded with a node not joined to the other.
+
+    The hidden cause is then a parent of that end alone, as an instrument would be.
+    """
+    shared = (dag + dag.T + pairs) @ pairs.astype(np.int64)
+    n_unshared = pairs.sum(axis=0)[arrows].sum(axis=1) - lookup(shared + shared.T, *arrows.T)
+    return n_unshared > 0
 
 
 def _implied(arrows: np.ndarray, seeds: np.ndarray, n_nodes: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from skdag._families.base import AmountModel, NodeModel, gather_inputs
+from skdag._families.base import NodeModel, gather_inputs
 from skdag._families.distributions import (
     Amounts,
     Discrete,
@@ -19,6 +19,7 @@ from skdag._families.distributions import (
     Student,
     draw_index,
 )
+from skdag._network.confounded import predicts_amounts
 
 # In standard deviations. At this spacing a sum over a normal density is its integral to 8 digits.
 _GRID = np.arange(-5.0, 6.0)
@@ -133,7 +134,7 @@ class _Child:
         self.cells = np.flatnonzero(counted)
         self.inputs = gather_inputs(model, table, rows[self.cells])
         self.values = table[child, rows[self.cells]]
-        self.is_amount = isinstance(model, AmountModel)
+        self.is_amount = predicts_amounts(model)
 
     def predict(self, candidates: np.ndarray) -> Distribution:
         """Predict the child for each candidate value of the parent."""

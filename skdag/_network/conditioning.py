@@ -2,10 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping
+from copy import copy
 
 import numpy as np
 from scipy.special import softmax
 
+from skdag._network.confounded import ConfoundedNode
 from skdag._network.gibbs import draw_forward, log_likelihoods, resample, sweep
 from skdag._network.network import Network
 
@@ -30,6 +32,11 @@ def sample_given(
     A setting that is an array holds equally likely values. ``propose`` draws the last variables,
     with their log weights, in place of their own models.
     """
+    network = copy(network)
+    network.models = [
+        model.ignoring(fixed) if isinstance(model, ConfoundedNode) else model
+        for model in network.models
+    ]
     n_pooled = max(_DRAWS_PER_ROW * n_rows, _POOL_ROWS)
     n_pooled = max(min(n_pooled, _POOL_CELLS // len(network.models)), n_rows)
     values = np.full((n_pooled, network.n_visible), np.nan)

@@ -24,8 +24,10 @@ class HiddenNetwork:
     The last ``n_factors`` covariates of ``data`` are drawn scores.
     """
 
-    def __init__(self, data: Dataset, graph: csr_array, n_factors: int) -> None:
-        self.given_factors, self.n_nodes = Network(data, graph), data.n_nodes
+    def __init__(
+        self, data: Dataset, graph: csr_array, n_factors: int, pairs: csr_array | None = None
+    ) -> None:
+        self.given_factors, self.n_nodes = Network(data, graph, pairs=pairs), data.n_nodes
         self.posterior = ScorePosterior(data, to_arrows(graph), n_factors)
         self.n_visible = data.unadjusted.n_variables - n_factors
         self._n_factors = n_factors

@@ -18,10 +18,16 @@ class Mixture:
     """Equally likely networks with one graph. The methods are those of :class:`Network`."""
 
     def __init__(
-        self, completions: Iterable[Dataset], graph: csr_array, n_factors: int = 0
+        self,
+        completions: Iterable[Dataset],
+        graph: csr_array,
+        n_factors: int = 0,
+        pairs: csr_array | None = None,
     ) -> None:
         self.networks: list[Network | HiddenNetwork] = [
-            HiddenNetwork(data, graph, n_factors) if n_factors else Network(data, graph)
+            HiddenNetwork(data, graph, n_factors, pairs)
+            if n_factors
+            else Network(data, graph, pairs=pairs)
             for data in completions
         ]
         self.n_nodes = self.networks[0].n_nodes

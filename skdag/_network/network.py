@@ -7,12 +7,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from skdag._families import family_of
-from skdag._families.base import AmountModel, NodeModel, gather_inputs
+from skdag._families.base import NodeModel, gather_inputs
 from skdag._families.distributions import Distribution
 from skdag._families.linear import LinearNode
 from skdag._families.rates import counts_of
 from skdag._graph.sparse import from_arrows, parent_lists, topological_order
 from skdag._network.blanket import Blanket
+from skdag._network.confounded import ConfoundedNode, fit_confounded, predicts_amounts
 from skdag._network.frequencies import Frequencies
 from skdag._score.variants import choose_variants
 from skdag.data import Dataset
@@ -48,11 +49,15 @@ class Network:
     follow the variables, and are parents of every node. A sequencing depth is a hidden variable
     after those. Methods take and return encoded values of shape (n_rows, n_variables), with NaN
     for a missing cell. A network that only redraws cells can leave out the models of the variables
-    that ``is_needed`` does not mark.
+    that ``is_needed`` does not mark. ``pairs`` marks the nodes that share a hidden cause.
     """
 
     def __init__(
-        self, data: Dataset, graph: csr_array, is_needed: np.ndarray | None = None
+        self,
+        data: Dataset,
+        graph: csr_array,
+        is_needed: np.ndarray | None = None,
+        pairs: csr_array | None = None,
     ) -> None:
         whole = data.unadjusted
         covariates = list(range(data.n_variables, whole.n_variables))
@@ -65,11 +70,15 @@ class Network:
             graph = csr_array(graph.multiply(is_needed))
             graph.eliminate_zeros()
         variants, self.models = choose_variants(data, graph), list[NodeModel]()
+        has_pairs = pairs is not None and pairs.nnz
+        confounded = (
+            fit_confounded(whole, graph, pairs, covariates + depth, variants) if has_pairs else {}
+        )
         for node, parents in enumerate(parent_lists(graph)[: data.n_nodes]):
             family = family_of(data, node)
             others = covariates if reads.isdisjoint([node, *parents]) else covariates + depth
             self.models.append(
-                family.fit(whole, node, parents, others, variants.get(node))
+                confounded.get(node) or family.fit(whole, node, parents, others, variants.get(node))
                 if is_needed[node]
                 else _LEFT_OUT
             )
@@ -113,7 +122,7 @@ class Network:
             rows = np.flatnonzero(counted[variable] & (missing[variable] | is_node))
             predicted = self._predict(variable, table, rows)
             total[rows] += predicted.log_density(table[variable, rows])
-            if is_node and not isinstance(self.models[variable], AmountModel):
+            if is_node and not predicts_amounts(self.models[variable]):
                 total -= np.log(scale) * (counted[variable] & ~missing[variable])
         return total
 
@@ -122,9 +131,13 @@ class Network:
     ) -> np.ndarray:
         """Draw rows in which some variables are held at fixed values."""
         table, rows = np.empty((len(self.models), n_rows)), np.arange(n_rows)
+        unset = np.empty_like(table) if fixed else table
         for variable in self.order:
+            model = self.models[variable]
+            tables = [table, unset] if isinstance(model, ConfoundedNode) else [table]
+            predicted = model.predict(*(gather_inputs(model, own, rows) for own in tables))
             # Drawing for fixed variables too keeps the other draws the same for any `fixed`.
-            table[variable] = self._predict(variable, table, rows).draw(rng)
+            table[variable] = unset[variable] = predicted.draw(rng)
             if variable in fixed:
                 table[variable] = (fixed[variable] - self.means[variable]) / self.scales[variable]
         return self._restore(table)

@@ -36,7 +36,10 @@ class Node:
 
 @dataclass(frozen=True)
 class Edge:
-    """An edge. It is ``doubtful`` if it comes from an instrument that failed its checks."""
+    """An edge. It is ``doubtful`` if it comes from an instrument that failed its checks.
+
+    A ``confounded`` pair is drawn like an edge without a direction, but dotted.
+    """
 
     source: Hashable
     target: Hashable
@@ -44,6 +47,7 @@ class Edge:
     directed: bool = True
     sign: str = "unsigned"
     doubtful: bool = False
+    confounded: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,10 @@ class Diagram:
         edges = [
             Edge(row.source, row.target, row.probability, row.directed, _sign(row.effect))
             for row in model.edges_.itertuples()
+        ]
+        edges += [
+            Edge(row.source, row.target, row.probability, directed=False, confounded=True)
+            for row in model.confounded_.itertuples()
         ]
         centre = set() if focus is None else set(node_list(focus, known, "focus"))
         shown = set(known) if focus is None else _surroundings(centre, edges, radius)

@@ -26,7 +26,9 @@ def _node_statement(node: Node) -> str:
 
 def _edge_statement(edge: Edge) -> str:
     style = f'color="{SIGN_COLORS[edge.sign]}", penwidth={edge_width(edge.probability):.2f}'
-    if not edge.directed:
+    if edge.confounded:
+        style += ", dir=both, style=dotted, constraint=false"
+    elif not edge.directed:
         style += ", dir=none"
     if edge.doubtful:
         style += ", style=dashed"

@@ -160,7 +160,9 @@ def _draw_edges(ax: Axes, diagram: Diagram, layout: Layout) -> Collection:
         facecolors="none",
         edgecolors=[SIGN_COLORS[edge.sign] for edge in diagram.edges],
         linewidths=[edge_width(edge.probability) for edge in diagram.edges],
-        linestyles=["--" if edge.doubtful else "-" for edge in diagram.edges],
+        linestyles=[
+            ":" if edge.confounded else "--" if edge.doubtful else "-" for edge in diagram.edges
+        ],
         alpha=layout.opacity,
         zorder=1,
     )

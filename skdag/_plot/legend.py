@@ -72,11 +72,13 @@ def _edge_handles(diagram: Diagram, font_size: float) -> list[Line2D]:
     edges, handles = diagram.edges, []
     if any(edge.directed for edge in edges):
         handles.append(_symbol("direction settled", _ARROW, font_size, mfc=INK, mew=0))
-    if not all(edge.directed for edge in edges):
+    if not all(edge.directed or edge.confounded for edge in edges):
         handles.append(line("direction not settled"))
     if any(edge.doubtful for edge in edges):
         handles.append(line("doubtful instrument", linestyle="--"))
-    signs = {edge.sign for edge in edges}
+    if any(edge.confounded for edge in edges):
+        handles.append(line("hidden common cause", linestyle=":"))
+    signs = {edge.sign for edge in edges if not edge.confounded}
     handles += [line(_SIGN_NAMES[s], 1, color) for s, color in SIGN_COLORS.items() if s in signs]
     if edges:
         handles += [line(f"probability {probability:g}", probability) for probability in (0.5, 1)]

@@ -15,6 +15,7 @@ from skdag._input.arguments import columns_of, read_column, read_columns
 from skdag._input.frames import unpack
 from skdag._input.names import listing
 from skdag._model_columns import categorical_covariates, read_nodes, redundant_nodes, survival_nodes
+from skdag.effects._confounded import BackDoors
 from skdag.effects._parent_sets import PartlyDirectedGraph
 from skdag.effects._variables import (
     Predictor,
@@ -32,10 +33,21 @@ class Adjustments(NamedTuple):
     parent_sets: list[list[Predictor]]  # the first is that of the fitted graph
     always: list[Predictor]  # covariates, and instruments that may confound
     is_complete: bool
+    errors: list[Predictor]  # of the descendants that share a hidden cause with the node
+    instruments: list[Predictor]  # valid, and the node's alone
+    significance: float  # at which they contradict the adjusted estimate
 
     def design(self, number: int) -> np.ndarray:
         """Return the design with one of the parent sets. The node's columns come first."""
         return stack([self.node, *self.parent_sets[number], *self.always])
+
+    def designs(self, number: int) -> list[np.ndarray]:
+        """Return the design with the errors, if there are any, and then the one without.
+
+        The errors are estimates, which a regression takes for exact. So an interval spans both.
+        """
+        plain = self.design(number)
+        return [np.vstack([plain, stack(self.errors)]), plain] if self.errors else [plain]
 
     def without_parents(self, names: Collection[Hashable]) -> "Adjustments":
         """Leave the named nodes out of every parent set."""
@@ -46,6 +58,7 @@ class Adjustments(NamedTuple):
         """Say which parent set is reported, and how many gave an estimate."""
         return {
             "node": self.node.name,
+            "method": "adjustment",
             "parents": tuple(parent.name for parent in self.parent_sets[kept]),
             "n_parent_sets": n_fitted,
             "all_parent_sets": self.is_complete and n_fitted == len(self.parent_sets),
@@ -135,7 +148,11 @@ def node_adjustments(
     """Yield the adjustments of each node that is not an outcome."""
     check_scalar(max_parent_sets, "max_parent_sets", Integral, min_val=1)
     graph, instruments = PartlyDirectedGraph(model, outcomes), _confounding_instruments(model)
-    snps = list(dict.fromkeys(snp for own in instruments.values() for snp in own))
+    valid, back_doors = _valid_instruments(model, frame), BackDoors(model)
+    # A two-stage estimate is noisy, so one that is followed by chance would head the ranking.
+    significance = min(0.01, 0.05 / max(len(valid), 1))
+    groups = [*instruments.values(), *valid.values()]
+    snps = list(dict.fromkeys(snp for own in groups for snp in own))
     check_names(snps, frame.columns.tolist(), "model")
     dosages = dict(zip(snps, typed_predictors(frame[snps]), strict=True))
     table, is_categorical = read_nodes(model, frame)
@@ -151,8 +168,21 @@ def node_adjustments(
         sets, is_complete = graph.parent_sets(number, max_parent_sets)
         always = [other for other in background if other.name not in shared & {node.name}]
         always += [dosages[snp] for snp in instruments[node.name]]
-        parent_sets = [[predictors[parent] for parent in own] for own in sets]
-        yield Adjustments(node, parent_sets, always, is_complete)
+        blockers = back_doors.blockers(number)
+        parent_sets = [[predictors[v] for v in sorted({*own, *blockers})] for own in sets]
+        errors = [] if node.fault else back_doors.errors(number, predictors)
+        own = [dosages[snp] for snp in valid.get(node.name, [])]
+        yield Adjustments(node, parent_sets, always, is_complete, errors, own, significance)
+
+
+def _valid_instruments(model: Any, frame: pd.DataFrame) -> dict[Hashable, list[Hashable]]:
+    """Return each gene's instruments that passed their checks, serve no other, and are in X."""
+    found, table = defaultdict(list), model.instruments_
+    is_valid = table["valid"].astype(bool) & ~table["instrument"].duplicated(keep=False)
+    usable = table[is_valid & table["instrument"].isin(frame.columns)]
+    for gene, snp in usable[["gene", "instrument"]].itertuples(index=False):
+        found[gene].append(snp)
+    return found
 
 
 def _confounding_instruments(model: Any) -> defaultdict[Hashable, list[Hashable]]:

@@ -21,7 +21,7 @@ from skdag._input import check_names
 from skdag._input.names import abridged, listing
 from skdag._model_columns import determining_columns
 from skdag.effects._adjustment import check_fitted
-from skdag.search import FixedGraph
+from skdag.effects._confounded import confounded_pairs
 
 
 @dataclass(frozen=True)
@@ -162,13 +162,6 @@ def _causal_graph(model: Any) -> nx.DiGraph:
         cause = _Unmeasured(f"the hidden cause of {a!r} and {b!r}")
         graph.add_edges_from([(cause, a), (cause, b)])
     return graph
-
-
-def confounded_pairs(model: Any) -> list[tuple[Hashable, Hashable]]:
-    """Return the pairs that share a hidden cause, by the user's word or by the data's."""
-    if isinstance(search := getattr(model, "search", None), FixedGraph):
-        return search._confounded_pairs()
-    return []
 
 
 def _with_reversals(graph: nx.DiGraph, exposure: Hashable) -> nx.DiGraph:

@@ -39,6 +39,7 @@ class Fit(NamedTuple):
     degrees_of_freedom: float | np.ndarray = np.inf  # for all columns, or for each
     intercept: float = 0.0
     failure: str = ""  # why a coefficient may have no estimate
+    design: np.ndarray | None = None  # if the caller cannot know it
 
     def has_estimate(self, column: int) -> bool:
         """Tell whether the data determine a column's coefficient."""

@@ -11,7 +11,8 @@ from scipy.stats import false_discovery_control
 from sklearn.utils import check_scalar
 
 from skdag.effects._adjustment import Adjustments
-from skdag.effects._regressions import Fit
+from skdag.effects._incomplete import fit_incomplete
+from skdag.effects._regressions import Fit, Regression
 
 Row = dict[str, Any]
 
@@ -36,17 +37,20 @@ def node_rows(
     describe: Callable[[int, Fit, int], Row],
     quantile: float,
     per_unit: bool,
+    instrumented: list[Fit],
 ) -> Iterator[Row]:
     """Yield a row for each of a node's columns, with an interval that spans its parent sets.
 
     ``fit`` gives the fits with one set, the one to report first. ``choose`` picks a set from the
     effect under each, and ``describe(set, fit, column)`` adds what is particular to the outcome.
+    Any ``instrumented`` fits take the place of all those.
     """
     node = adjustments.node
     if node.fault:
         yield adjustments.describe(0, 0) | {"n_rows": 0, "failure": node.fault}
         return
-    variants = [fit(number) for number in range(len(adjustments.parent_sets))]
+    numbers = range(len(adjustments.parent_sets))
+    variants = [instrumented] if instrumented else [fit(number) for number in numbers]
     fits = [own[0] for own in variants]
     for term, (level, scale) in enumerate(zip(node.levels, node.scales, strict=True)):
         effects = {
@@ -55,6 +59,8 @@ def node_rows(
         kept = choose(effects) if effects else 0
         row = {"level": level, "scale": scale, "n_rows": fits[kept].n_rows}
         row |= adjustments.describe(kept, len(effects))
+        if instrumented:
+            row["method"] = "instrument"
         if kept not in effects:
             yield row | {"failure": fits[kept].failure}
             continue
@@ -103,3 +109,10 @@ def tabulate(rows: Iterable[Row], index: str, columns: Sequence[str]) -> pd.Data
 def largest_first(table: pd.DataFrame, sizes: pd.Series) -> pd.DataFrame:
     """Sort rows by absolute size, with the failed ones last."""
     return table.iloc[np.argsort(-np.abs(sizes.to_numpy(float)), kind="stable")]
+
+
+def fit_adjusted(regression: Regression, adjustments: Adjustments, number: int) -> list[Fit]:
+    """Return the fits with one parent set, the one to report first."""
+    n_terms, designs = len(adjustments.node.columns), adjustments.designs(number)
+    fits = [fit for design in designs for fit in fit_incomplete(regression, design, n_terms)]
+    return sorted(fits, key=lambda fit: not fit.has_estimate(0))

@@ -23,15 +23,23 @@ from skdag.effects._adjustment import (
     read_model_frame,
     read_target,
 )
-from skdag.effects._incomplete import fit_incomplete
+from skdag.effects._instrumental import fit_instrumented
 from skdag.effects._regressions import CoxRegression, Fit, complete_rows
-from skdag.effects._report import Row, largest_first, node_rows, tabulate, upper_quantile
+from skdag.effects._report import (
+    Row,
+    fit_adjusted,
+    largest_first,
+    node_rows,
+    tabulate,
+    upper_quantile,
+)
 from skdag.effects._variables import read_events
 
 _COLUMNS = (
     *("effect", "standard_error", "ci_low", "ci_high", "p_value", "fdr"),
     *("concordance", "concordance_sd", "bound_low", "bound_high", "level", "scale"),
     *("parents", "n_parent_sets", "all_parent_sets", "n_rows", "failure", "standardized_effect"),
+    "method",
 )
 
 
@@ -112,6 +120,9 @@ def survival_effects(
             those of the other levels. It is comparable between all rows.
         parents, n_parent_sets, all_parent_sets
             The set that was kept, the number of sets fitted, and whether that was all.
+        method
+            "adjustment", or "instrument" where the node's valid instruments contradict the
+            adjusted estimate, so that the row holds the two-stage one.
         n_rows, failure
             The rows used, and why there is no estimate, or "".
 
@@ -193,7 +204,7 @@ def _node_rows(
     adjustments: Adjustments, regression: CoxRegression, folds: np.ndarray | None, quantile: float
 ) -> Iterator[Row]:
     def fit(number: int) -> list[Fit]:
-        return fit_incomplete(regression, adjustments.design(number), len(adjustments.node.columns))
+        return fit_adjusted(regression, adjustments, number)
 
     def smallest(effects: dict[int, float]) -> int:
         return min(effects, key=lambda number: abs(effects[number]))
@@ -209,7 +220,8 @@ def _node_rows(
     def describe(number: int, *_: object) -> Row:
         return validate(number) | ({"scale": 1.0} if has_levels else {})
 
-    return node_rows(adjustments, fit, smallest, describe, quantile, per_unit=has_levels)
+    instrumented = fit_instrumented(regression, adjustments)
+    return node_rows(adjustments, fit, smallest, describe, quantile, has_levels, instrumented)
 
 
 def _cross_validate(regression: CoxRegression, design: np.ndarray, folds: np.ndarray) -> Row:

@@ -15,7 +15,7 @@ from skdag.effects._adjustment import (
     read_model_frame,
     read_target,
 )
-from skdag.effects._incomplete import fit_incomplete
+from skdag.effects._instrumental import fit_instrumented
 from skdag.effects._regressions import (
     CoxRegression,
     Fit,
@@ -24,7 +24,14 @@ from skdag.effects._regressions import (
     complete_rows,
     regression_for,
 )
-from skdag.effects._report import Row, largest_first, node_rows, tabulate, upper_quantile
+from skdag.effects._report import (
+    Row,
+    fit_adjusted,
+    largest_first,
+    node_rows,
+    tabulate,
+    upper_quantile,
+)
 from skdag.effects._survival import read_follow_up
 from skdag.effects._variables import Predictor, is_ordinal, read_outcome
 
@@ -32,6 +39,7 @@ _COLUMNS = (
     *("effect", "standard_error", "ci_low", "ci_high", "p_value", "fdr", "bound_low", "bound_high"),
     *("level", "scale", "parents", "n_parent_sets", "all_parent_sets", "n_rows", "failure"),
     "standardized_effect",
+    "method",
 )
 
 
@@ -98,6 +106,9 @@ def total_effects(
             ``effect * scale``, which is comparable between all rows.
         parents, n_parent_sets, all_parent_sets
             The parents in ``adjacency_``, the number of sets fitted, and whether that was all.
+        method
+            "adjustment", or "instrument" where the node's valid instruments contradict the
+            adjusted estimate, so that the row holds the two-stage one.
         n_rows, failure
             The rows used, and why there is no estimate, or "".
         risk_difference, pos_label
@@ -163,19 +174,25 @@ def _node_rows(
     def fit(number: int) -> list[Fit]:
         if any(parent.name in outcomes for parent in adjustments.parent_sets[number]):
             return [_no_effect(node)]
-        return fit_incomplete(regression, adjustments.design(number), len(node.columns))
+        return fit_adjusted(regression, adjustments, number)
 
     def describe(number: int, fit: Fit, term: int) -> Row:
         if not is_binary:
             return {}
-        design, weights = adjustments.design(number), regression.sampling.weights
+        if fit.coefficients[term] == 0:
+            return {"risk_difference": 0.0}
+        by_width = {len(design): design for design in adjustments.designs(number)}
+        design = by_width[len(fit.coefficients)] if fit.design is None else fit.design
+        weights = regression.sampling.weights
         return {"risk_difference": _risk_difference(fit, design, weights, node, term)}
 
-    return node_rows(adjustments, fit, lambda effects: 0, describe, quantile, per_unit=True)
+    follows_outcome = any(parent.name in outcomes for parent in adjustments.parent_sets[0])
+    instrumented = [] if follows_outcome else fit_instrumented(regression, adjustments)
+    return node_rows(adjustments, fit, lambda effects: 0, describe, quantile, True, instrumented)
 
 
 def _no_effect(node: Predictor) -> Fit:
-    """A node cannot act on its own parent."""
+    """A node cannot act on its own parent, nor on anything else that it is adjusted for."""
     zeros = np.zeros(len(node.columns))
     return Fit(zeros, zeros, len(complete_rows(node.columns)))
 
@@ -184,8 +201,6 @@ def _risk_difference(
     fit: Fit, design: np.ndarray, weights: np.ndarray | None, node: Predictor, term: int
 ) -> float:
     """Average the slope of the probability, or its change from the first level to this one."""
-    if fit.coefficients[term] == 0:
-        return 0.0
     rows, width = complete_rows(design), len(node.columns)
     design, weights = design[:, rows], None if weights is None else weights[rows]
     log_odds = fit.intercept + fit.coefficients @ design

@@ -88,6 +88,8 @@ class Structure:
         The nodes that would have taken more parents than the search has room for.
     factors : object or None
         The hidden factors that :class:`OrderSearch` found, if any. The graph is given them.
+    confounded : csr_array of float, or None
+        The probability that two nodes share a hidden cause, and so have no edge. Symmetric.
 
     Examples
     --------
@@ -108,6 +110,7 @@ class Structure:
     chain_agreement: float = np.nan
     crowded: tuple[int, ...] = ()
     factors: Factors | None = None
+    confounded: csr_array | None = None
 
 
 class Search(BaseEstimator, ABC):

@@ -1,6 +1,7 @@
 """Independent runs of the default search, each from a random order to its own probabilities."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import cycle, islice
 
 import numpy as np
@@ -38,6 +39,11 @@ class Runs:
         # The logits would take most of an order search's time, so are left to the sampler.
         self._table_fits = Fits(problem.data, use_logit=False)
 
+    @cached_property
+    def fits(self) -> Fits:
+        """What the full score shares. ``start`` may replace it by one with fewer models."""
+        return Fits(self._problem.data)
+
     def n_first(self) -> int:
         """Return how many runs to start with.
 
@@ -71,7 +77,7 @@ class Runs:
     def start(self, optima: Optima) -> Chains:
         """Improve first graphs, and return a chain at each that has learned its prior."""
         self._cool(optima)
-        self._fits = self._choose_fits(optima.graphs[0])
+        self.fits = self._choose_fits(optima.graphs[0])
         chains = self._chains(optima)
         chains.learn(self._problem.constraints, n_rounds=1)
         if chains.prefer_cells():  # then the quick score has misled the order search
@@ -105,7 +111,7 @@ class Runs:
     def _chains(self, optima: Optima) -> Chains:
         problem, starts = self._problem, list(zip(optima.graphs, optima.priors, strict=True))
         return Chains(
-            problem.data, self.proposals.space, self._fits, starts, self._rng, problem.workers
+            problem.data, self.proposals.space, self.fits, starts, self._rng, problem.workers
         )
 
     def _choose_fits(self, graph: np.ndarray) -> Fits:

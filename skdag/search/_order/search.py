@@ -18,6 +18,7 @@ from skdag.search._order.chains import MIN_AGREEMENT, Chains, choose_sweeps
 from skdag.search._order.draws import Draws
 from skdag.search._order.factors import find_factors, has_signs_of_factors
 from skdag.search._order.optima import Optima
+from skdag.search._order.pairs import allow_for_pairs, n_more_runs
 from skdag.search._order.proposals import Proposals
 from skdag.search._order.pruning import both_ways, failing_pairs, prune
 from skdag.search._order.readings import among_rates
@@ -52,6 +53,9 @@ class OrderSearch(Search):
         The number of hidden factors: unmeasured causes of four or more nodes, such as batches,
         cell types or traits. The graph is what they leave to explain. "auto" learns how many
         there are, if any, and 0 assumes that there are none.
+    confounding : bool, default=True
+        Where the graph shows signs of hidden causes, let each edge be a confounded pair instead,
+        and learn how common those are. False assumes that there are none.
 
     Examples
     --------
@@ -70,17 +74,20 @@ class OrderSearch(Search):
         n_sweeps: int | None = None,
         min_agreement: float = MIN_AGREEMENT,
         n_factors: int | str = "auto",
+        confounding: bool = True,
     ) -> None:
         self.n_chains = n_chains
         self.n_sweeps = n_sweeps
         self.min_agreement = min_agreement
         self.n_factors = n_factors
+        self.confounding = confounding
 
     def search(self, problem: Problem) -> Structure:
         """Find a graph and the probability of each arrow."""
         if self.n_chains is not None:
             check_scalar(self.n_chains, "n_chains", Integral, min_val=2)
         check_scalar(self.min_agreement, "min_agreement", Real, min_val=0, max_val=1)
+        check_scalar(self.confounding, "confounding", (bool, np.bool_))
         n_sweeps = choose_sweeps(self.n_sweeps, problem)
 
         problem = among_rates(problem)
@@ -96,7 +103,10 @@ class OrderSearch(Search):
             problem, runs = draws.typical, draws.runs
             shares, separating_sets = draws.shares, draws.separating_sets
 
-        posteriors = average(shares)
+        if self.confounding:
+            posteriors, confounded, chain_agreement = allow_for_pairs(problem, runs, shares)
+        else:
+            posteriors, confounded, chain_agreement = average(shares), None, agreement(shares)
         dag = median_dag(posteriors, problem.constraints)
         (failed,) = failing_pairs(problem, [dag], [dag.multiply(posteriors + posteriors.T)])
         dag = dag > both_ways(failed, problem.data.n_nodes)
@@ -112,9 +122,10 @@ class OrderSearch(Search):
                 for pair, given in (separating_sets | failed).items()
                 if pair not in kept
             },
-            chain_agreement=agreement(shares),
+            chain_agreement=chain_agreement,
             crowded=crowded_nodes(problem.data, runs.proposals.space, dag),
             factors=factors,
+            confounded=confounded,
         )
 
     def find_factors(self, problem: Problem, graph: np.ndarray | None = None) -> Factors | None:
@@ -136,6 +147,8 @@ class OrderSearch(Search):
     ) -> list[csr_array]:
         shares = chains.sample_until_agreed(n_sweeps, self.min_agreement, problem.n_searches)
         while self.n_chains is None and (n_runs := runs.n_more(shares)):
+            if self.confounding and not (n_runs := n_more_runs(problem, shares, n_runs)):
+                break
             shares += runs.start_more(n_runs).sample(self.n_sweeps or _LATER_SWEEPS)
         return shares
 

@@ -1,0 +1,65 @@
+"""Continue the runs over path diagrams, if their graph shows signs of hidden causes."""
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+
+from scipy.sparse import csr_array, hstack, triu
+
+from skdag._confounding import DiagramChains, Signs, look_for_signs, open_slots
+from skdag._graph.consensus import median_dag
+from skdag._graph.sparse import from_arrows, to_arrows
+from skdag.search._base import Problem
+from skdag.search._order.agreement import agreement, average
+from skdag.search._order.runs import Runs
+
+_NOTABLE = 0.02  # the probability of an edge from which its mark is open
+_NEGLIGIBLE, _SURE = 0.2, 0.99  # chances of hidden causes
+_GOOD_AGREEMENT = 0.92  # below which as many chains are run as the budget allows
+_MAX_STARTS = 32  # more runs than this would get no chain over diagrams
+
+
+def n_more_runs(problem: Problem, shares: Sequence[csr_array], n_wanted: int) -> int:
+    """Return how many of the wanted runs over DAGs are worth adding."""
+    room = max(_MAX_STARTS // problem.n_searches - len(shares), 0)
+    return room if n_wanted > room and _signs(problem, shares)[1].chance > _SURE else n_wanted
+
+
+def allow_for_pairs(
+    problem: Problem, runs: Runs, shares: Sequence[csr_array]
+) -> tuple[csr_array, csr_array | None, float]:
+    """Return the probabilities of the arrows and of confounded pairs, and the runs' agreement."""
+    (dag, signs), posteriors = _signs(problem, shares), average(shares)
+    if signs.chance < _NEGLIGIBLE:
+        return posteriors, None, agreement(shares)
+    data, constraints, space = problem.data, problem.constraints, runs.proposals.space
+    proposed = to_arrows(runs.proposals.neighborhoods)
+    is_barred = ~(constraints.allows(*proposed.T) | constraints.allows(*proposed.T[::-1]))
+    joined = (posteriors + posteriors.T >= _NOTABLE) + from_arrows(
+        proposed[is_barred], data.n_nodes
+    )
+    slots = open_slots(data, constraints, space, runs.fits, joined, dag, signs.error_share)
+    chains = DiagramChains(data, space, runs.fits, slots, problem.seed, problem.workers)
+    n_most = min(chains.n_affordable(problem.n_searches), _MAX_STARTS // problem.n_searches)
+    n_least = 4 if n_most >= 4 else 2
+    dags = [median_dag(own, constraints) for own in shares[: max(n_most, n_least)]]
+    starts, n_first = list(islice(cycle(dags), max(n_most, n_least))), max(len(dags), n_least)
+    chains.learn(starts[:n_least], constraints, signs.chance_of_pairs)
+    arrows, pairs = chains.sample(starts[:n_first])
+    if n_most > n_first and _agreement(arrows, pairs) < _GOOD_AGREEMENT:
+        more_arrows, more_pairs = chains.sample(starts[n_first:])
+        arrows, pairs = arrows + more_arrows, pairs + more_pairs
+    return (
+        signs.chance * average(arrows) + (1 - signs.chance) * posteriors,
+        signs.chance * average(pairs),
+        signs.chance * _agreement(arrows, pairs) + (1 - signs.chance) * agreement(shares),
+    )
+
+
+def _signs(problem: Problem, shares: Sequence[csr_array]) -> tuple[csr_array, Signs]:
+    dag = median_dag(average(shares), problem.constraints)
+    return dag, look_for_signs(problem.data, dag, problem.constraints)
+
+
+def _agreement(arrows: Sequence[csr_array], pairs: Sequence[csr_array]) -> float:
+    both = zip(arrows, pairs, strict=True)
+    return agreement([hstack([own, triu(more)], format="csr") for own, more in both])
