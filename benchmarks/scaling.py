@@ -2,7 +2,8 @@
 
 genes-*    550 rows of a hub graph with two edges a gene; the largest uses n_jobs=2
 rows-*     100 mixed columns with 200 edges
-jobs-*     the same on 10,000 genes, by n_jobs; equal `result`s mean equal graphs and posteriors
+screen-*   that many cells of a screen of 1,000 genes and 300 targets, as a sparse AnnData of counts
+jobs-*     as genes-*, on 10,000 genes, by n_jobs; equal `result`s mean equal graphs and posteriors
 start-*    a whole new process that imports scikit-learn and pandas; that imports skdag and fits
            20 mixed columns; and that does so with no compiled kernels on disk
 *-small    the other interfaces, on 550 rows of 20 nodes,
@@ -24,6 +25,7 @@ from typing import Any
 
 import joblib
 import pandas as pd
+from anndata import AnnData
 from harness import (
     Row,
     Task,
@@ -38,9 +40,11 @@ from harness import (
     show,
 )
 from interfaces import INTERFACES
+from scipy.sparse import csr_matrix
 from sklearn.utils import Bunch
 
-from skdag.datasets import make_eqtl_dag, make_mixed_dag
+from skdag import MixedDAG
+from skdag.datasets import make_eqtl_dag, make_mixed_dag, make_screen
 
 SMALL = 20  # nodes
 
@@ -63,6 +67,21 @@ def fit_rows(n_rows: int) -> Task:
     return default_fit(make_mixed_dag(n_rows, 100, 200, categorical_share=0.3, random_state=0))
 
 
+def fit_screen(n_cells: int) -> Task:
+    n_genes = min(n_cells // 10, 1000)
+    n_each = round(0.9 * n_cells / (0.3 * n_genes))
+    design = {"n_per_target": n_each, "targeted_share": 0.3, "counts": True, "random_state": 0}
+    data = make_screen(n_cells // 10, n_genes, **design)
+    frame = data.pop("frame").rename(index=str)
+    genes = frame[data.nodes]
+    cells = AnnData(csr_matrix(genes), obs=frame[["intervention"]], var=genes.iloc[:0].T)
+
+    def describe(model: Any) -> Row:
+        return {"errors_per_edge": count_errors(data, found_graph(model)) / data.adjacency.nnz}
+
+    return Task(partial(MixedDAG(interventions="intervention", n_jobs=2).fit, cells), describe)
+
+
 # Each case is a task, its size, and the tiny size at which it warms up.
 TASKS: dict[str, tuple[Callable[[int], Task], int, int]] = {
     "genes-500": (fit_genes, 500, SMALL),
@@ -70,6 +89,8 @@ TASKS: dict[str, tuple[Callable[[int], Task], int, int]] = {
     "genes-20000": (partial(fit_genes, n_jobs=2), 20_000, SMALL),
     "rows-10000": (fit_rows, 10_000, 200),
     "rows-100000": (fit_rows, 100_000, 200),
+    "screen-10000": (fit_screen, 10_000, 300),
+    "screen-100000": (fit_screen, 100_000, 300),
     "jobs-1": (fit_genes, 10_000, SMALL),
     "jobs-2": (partial(fit_genes, n_jobs=2), 10_000, SMALL),
 } | {
@@ -88,6 +109,7 @@ STARTS = ["start-imports", "start-fit", "start-compile"]
 # Each compares a measure between two cases.
 COMPARISONS = [
     ("cpu_s", "genes-5000", "genes-500"),
+    ("cpu_s", "screen-100000", "screen-10000"),
     ("errors_per_edge", "genes-5000", "genes-500"),
     ("cpu_s", "rows-100000", "rows-10000"),
     ("wall_s", "jobs-1", "jobs-2"),

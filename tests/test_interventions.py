@@ -104,6 +104,14 @@ class TestGraph:
         changes = {n: lambda x, own, n=n: x + hidden - 3 * (own == n) for n in "ad"}
         assert set(calls(fit(chain(rng, labels, **changes)))) == {"ab", "bc"}
 
+    def test_a_faint_arrow_is_not_called_if_many_set_rows_leave_its_target_put(self, rng):
+        labels = np.repeat([None, "a", "d"], [6000, 400, 3000])
+        frame = chain(rng, labels, a=shift("a", -0.5), d=shift("d", 3))
+        frame["d"] += 0.07 * frame["a"]
+        model = fit(frame)
+        assert ("a", "d") in zip(model.edges_["source"], model.edges_["target"], strict=True)
+        assert set(calls(model)) == {"ab", "bc"}
+
     def test_responses_count_where_levels_barely_show_the_activity(self, rng):
         labels = np.repeat([None, "a", "b"], 300)
         frame = pd.DataFrame(rng.normal(size=(900, 12)), columns=list("abcdefghijkl"))

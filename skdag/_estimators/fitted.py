@@ -75,6 +75,7 @@ class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator)
         )
         evidence = experiments.relabel(evidence)
         edges = describe_edges(imputations, structure, graph, evidence, two_stage)
+        edges = experiments.unsettle(edges)
         unsettled = edges[["source", "target"]].to_numpy()[~edges["directed"]]
 
         self.n_factors_ = len(factors or ())

@@ -13,6 +13,8 @@ from skdag.data._interventions import find_indicators, marked_rows
 
 _SURE = 0.95  # that a node was cut off, where nothing else shows that the intervention worked
 _MIN_Z = 2.58  # one in a hundred
+# A node stayed put if its shift, in standard deviations, is within this at the level of 5%.
+_NEGLIGIBLE_SHIFT, _ONE_SIDED_Z = 0.25, 1.64
 _COLUMNS = [
     "intervention",
     "target",
@@ -45,8 +47,8 @@ class Experiments:
         self._total = find_total_responses(data, self.indicators, self._direct)
 
         is_other = np.arange(data.n_nodes) != targets[:, None]
-        self._moved = (self._total.probabilities > 0.5) & is_other
-        self._is_direct = (self._direct.probabilities > 0.5) & is_other
+        self._moved = self._total.are_clear & is_other
+        self._is_direct = self._direct.are_clear & is_other
         described = [self._describe(k, parents) for k in range(len(targets))]
         self.table = pd.DataFrame(described, columns=_COLUMNS)
 
@@ -60,8 +62,7 @@ class Experiments:
             return graph, valid
         targets, (rows, nodes) = self._targets, np.nonzero(self._is_direct)
         side_effects = np.column_stack([self.indicators[rows], nodes])
-        works = self.table["kind"].isin(["cut", "shift"]).to_numpy()
-        own = np.column_stack([self.indicators, targets])[works]
+        own = np.column_stack([self.indicators, targets])[self._works()]
         valid = valid[~np.isin(valid[:, 0], self.indicators)]
         valid = np.vstack([valid, own, side_effects[targets[rows] < 0]])
         return graph + from_arrows(side_effects, graph.shape[0]), valid
@@ -71,17 +72,40 @@ class Experiments:
         if not len(self.indicators):
             return evidence
         # Given the arrow, one test is at stake, and not one for each node.
-        works = self.table["kind"].isin(["cut", "shift"]).to_numpy()[:, None]
-        rows, nodes = np.nonzero(works & (self._moved | (np.abs(self._total.z) > _MIN_Z)))
-        moved = from_arrows(np.column_stack([self._targets[rows], nodes]), self._data.n_nodes)
         arrows = to_arrows(self._dag)
-        found = lookup(moved, *arrows.T)
+        found = self._of_sources(self._moved | (np.abs(self._total.z) > _MIN_Z), arrows)
         is_cut = self.table["kind"].to_numpy() == "cut"
         cuts = dict(zip(self._targets[is_cut], self.indicators[is_cut], strict=True))
         for k in np.flatnonzero(~found & np.isin(arrows[:, 0], list(cuts))):
             source, target = arrows[k]
             found[k] = self._follows(source, target, marked_rows(self._data, cuts[source]))
         return np.where(found & (evidence != "knowledge"), "intervention", evidence)
+
+    def unsettle(self, edges: pd.DataFrame) -> pd.DataFrame:
+        """Settle no arrow whose source was set in enough rows to show that its target stayed put.
+
+        Many rows make faint dependences certain, and those are too faint for a test of their own.
+        """
+        if not len(self.indicators):
+            return edges
+        sizes = np.array(
+            [self._data.row_weights[marked_rows(self._data, v)].sum() for v in self.indicators]
+        )
+        bounds = (np.abs(self._total.z) + _ONE_SIDED_Z) / np.sqrt(sizes)[:, None]
+        stayed = self._of_sources(
+            bounds < _NEGLIGIBLE_SHIFT, edges[["source", "target"]].to_numpy()
+        )
+        is_borne_out = edges["evidence"].isin(["knowledge", "intervention"])
+        return edges.assign(directed=edges["directed"] & (is_borne_out | ~stayed))
+
+    def _of_sources(self, holds: np.ndarray, arrows: np.ndarray) -> np.ndarray:
+        """Tell for each arrow whether an intervention that worked on its source has a property."""
+        rows, nodes = np.nonzero(holds & self._works()[:, None])
+        pairs = from_arrows(np.column_stack([self._targets[rows], nodes]), self._data.n_nodes)
+        return lookup(pairs, *arrows.T)
+
+    def _works(self) -> np.ndarray:
+        return self.table["kind"].isin(["cut", "shift"]).to_numpy()
 
     def _follows(self, source: int, target: int, rows: np.ndarray) -> bool:
         """Tell whether a node follows another that was set to random values of the usual mean."""

@@ -20,6 +20,7 @@ from skdag.data._interventions import own_indicator
 # The spreads of the z statistics of effects. A weaker effect looks like none.
 _SPREADS = 3.0 * 2.0 ** np.arange(6)
 _FOLLOWS = 3.3**2  # the squared z, one in a thousand, from which rows stop serving as controls
+_LEAST_Z = 1.96
 _MAX_FOLLOWED = 100
 _COLLINEAR = 1e-8
 _N_STEPS = 15
@@ -35,6 +36,11 @@ class Responses(NamedTuple):
     @property
     def probabilities(self) -> np.ndarray:
         return expit(self.log_odds)
+
+    @property
+    def are_clear(self) -> np.ndarray:
+        """Which are probable, and not only because their intervention moves most nodes."""
+        return (self.log_odds > 0) & (np.abs(self.z) > _LEAST_Z)
 
 
 def find_responses(
@@ -70,7 +76,7 @@ def find_targets(data: Dataset, indicators: np.ndarray) -> np.ndarray:
 
 def find_total_responses(data: Dataset, indicators: np.ndarray, direct: Responses) -> Responses:
     """Return what each intervention moved by any path. An idle condition is a control."""
-    acts = (find_targets(data, indicators) >= 0) | (direct.probabilities > 0.5).any(axis=1)
+    acts = (find_targets(data, indicators) >= 0) | direct.are_clear.any(axis=1)
     total = np.zeros((3, *direct.z.shape))
     total[-1] = -np.inf
     if acts.any():

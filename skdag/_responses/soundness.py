@@ -29,6 +29,7 @@ def weigh_arrows(
     experiments[targets[targets >= 0]] = np.flatnonzero(targets >= 0)
     probabilities, own = total.probabilities, experiments[arrows[:, 0]]
     parents, shifts = parent_lists(dag), np.nan_to_num(total.shifts) * probabilities
+    are_clear = total.are_clear
     marked = [marked_rows(data, indicator) for indicator in indicators]
 
     across, within = np.zeros((2, len(arrows)))
@@ -45,7 +46,7 @@ def weigh_arrows(
             # With or without the arrow, an unknown path may have made the response.
             fits = _log_ratios(z, np.array([parts.sum(), parts[1:].sum()]))
             across[k] = np.subtract(*np.logaddexp(fits, total.log_odds[own[k], node]))
-        if len(shared := np.flatnonzero((probabilities[:, arrows[k]] > 0.5).all(axis=1))):
+        if len(shared := np.flatnonzero(are_clear[:, arrows[k]].all(axis=1))):
             rows = np.unique(np.concatenate([marked[experiment] for experiment in shared]))
             within[k] = _holds_without(data, [*given, node], rows)
     moved = np.where(own >= 0, probabilities[own, arrows[:, 1]], 0.0)
