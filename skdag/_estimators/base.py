@@ -97,9 +97,10 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         check_execution(self.n_jobs, self.verbose)
         seed = draw_seed(self.random_state)
         learner = self._learner(seed)
-        X = self._unpack(X, sample_weight, groups)
-        encoder, table = self._encode(X, sample_weight, groups)
-        track_columns(self, X, reset=True)
+        unpacked = self._unpack(X, sample_weight, groups)
+        encoder, table = self._encode(unpacked, sample_weight, groups)
+        track_columns(self, unpacked, reset=True)
+        del unpacked  # a dense copy, if X is sparse
         UnseenPairs(table).report()
         with reporting_workers(self, X) as workers:
             self._conclude(encoder, table, *learner.learn(table, seed, workers), seed)

@@ -16,7 +16,7 @@ from skdag.data import Dataset
 
 _LEAST_DISPERSION = 0.01
 _N_ROUNDS = 3
-_BATCH_SIZE = 64
+_BATCH_SIZE = 32
 
 
 class Rates(NamedTuple):
@@ -55,13 +55,17 @@ def find_depths(data: Dataset) -> np.ndarray:
 
     This is the negative binomial estimate, which a few abundant genes sway less than the total.
     """
-    counts = _stack(data, counts_of(data, reads_only=True))
-    depths = counts.sum(axis=0) + 0.5
+    parts = [_stack(data, own) for own in batches(counts_of(data, reads_only=True), _BATCH_SIZE)]
+    depths = np.sum([counts.sum(axis=0) for counts in parts], axis=0) + 0.5
     for _ in range(_N_ROUNDS):
         depths /= depths.mean()
-        means, shapes = _moments(counts, depths)
-        weights = 1 / (1 + depths * (means / shapes))
-        depths = (np.einsum("ij,ij->j", counts, weights) + 0.5) / (means[:, 0] @ weights + 0.5)
+        observed, expected = np.full((2, data.n_rows), 0.5)
+        for counts in parts:
+            means, shapes = _moments(counts, depths)
+            weights = 1 / (1 + depths * (means / shapes))
+            observed += np.einsum("ij,ij->j", counts, weights)
+            expected += means[:, 0] @ weights
+        depths = observed / expected
     return depths / depths.mean()
 
 

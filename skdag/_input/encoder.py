@@ -148,6 +148,7 @@ class TableEncoder:
         self._codes = table.codes
         self.rows = covariates.complete_rows(table.numbers[is_covariate], self._names[is_covariate])
         table.numbers, index = table.numbers[:, self.rows], frame.index[self.rows]
+        del frame  # with indicators it is a copy, and a screen is large
         self.removal = read_removal(source, index, self._names, table.numbers)
         if declared is None:  # the few values of a residual are no levels, but show its batch
             residuals = np.flatnonzero(self.removal.is_residual).tolist()

@@ -56,16 +56,20 @@ class Scale:
     def __init__(self, is_logged: np.ndarray) -> None:
         self._is_logged = is_logged
 
-    def _logged(self, numbers: np.ndarray) -> np.ndarray:
+    def _logged(self, numbers: np.ndarray, overwrite: bool = False) -> np.ndarray:
         if not self._is_logged.any():
             return numbers
-        return np.where(self._is_logged[:, None], np.log1p(np.maximum(numbers, 0)), numbers)
+        logged, where = numbers if overwrite else numbers.copy(), self._is_logged[:, None]
+        return np.log1p(np.maximum(logged, 0, out=logged, where=where), out=logged, where=where)
 
     def fit_forward(
         self, numbers: np.ndarray, is_free: np.ndarray, codes: np.ndarray
     ) -> np.ndarray:
-        """Learn from continuous columns, whether each may be warped, and the categorical ones."""
-        numbers = self._logged(numbers)
+        """Learn from continuous columns, whether each may be warped, and the categorical ones.
+
+        This overwrites ``numbers``.
+        """
+        numbers = self._logged(numbers, overwrite=True)
         self._before = Standardizer.fit(numbers)
         values = self._before.forward(numbers)
         self._warped, self._warp = choose_warp(values, is_free & ~self._is_logged, codes)

@@ -12,6 +12,7 @@ from skdag._input.covariates import find_fixed
 from skdag._input.names import abridged, listing, warn
 from skdag._input.one_hot import Block, find_exclusive_sets, find_one_hot_blocks
 from skdag._input.table import Table, nearest
+from skdag.data._interventions import Indicator
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,8 @@ class Selection:
             for column, source in repeats.items()
         }
         unrelated = np.setdiff1d(every, [*self.columns, *repeats, *levels, *self.combinations])
+        is_label = [isinstance(table.names[c], Indicator) for c in unrelated]
+        unrelated = unrelated[~(np.array(is_label, bool) & (table.n_distinct[unrelated] > 1))]
         self._observed = {
             c: table.ordered[c, : max(table.n_observed[c], 1)].copy() for c in unrelated.tolist()
         }

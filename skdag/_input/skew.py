@@ -31,7 +31,7 @@ def choose_warp(
 
     ``codes`` holds the categorical columns, with -1 where missing.
     """
-    suspects = np.flatnonzero(has_long_tail(values) & is_free)
+    suspects = np.flatnonzero(is_free)[has_long_tail(values if is_free.all() else values[is_free])]
     warp = Warp.fit(values[suspects])
     if not len(suspects):
         return suspects, warp

@@ -36,10 +36,7 @@ _LEFT_OUT = cast(NodeModel, _LeftOut())
 def _with_depth(data: Dataset) -> Dataset:
     """Return the table as it was given, and the log depth as one more variable if it has reads."""
     whole = data.unadjusted
-    if data.depths is None:
-        return whole
-    values, n_levels = np.c_[whole.values(), np.log(data.depths)], [*whole.n_levels, 0]
-    return Dataset(values, n_levels, None, whole.instruments, whole.sample, 0, whole.families)
+    return whole if data.depths is None else whole.with_variable(np.log(data.depths))
 
 
 class Network:

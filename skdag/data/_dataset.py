@@ -112,25 +112,42 @@ class Dataset(Design):
         given._adjust(np.vstack([self.adjusters, columns.T]))
         return given
 
+    def with_variable(self, values: np.ndarray) -> "Dataset":
+        """Return a table that is adjusted for nothing, with one more continuous variable."""
+        twin, added = copy(self), Dataset(values[:, None], sample=self.sample)
+        twin._append(1)
+        twin.means[-1], twin.scales[-1] = added.means[0], added.scales[0]
+        vars(twin).pop("gram", None)
+        twin._set_predictors(np.vstack([self.design, added.design]), n_adjusters=0)
+        return twin
+
     def with_columns(self, variables: Sequence[int], columns: np.ndarray) -> "Dataset":
         """Return the table with other stand-ins, one a row, for some variables without levels."""
         twin = copy(self)
-        twin._unadjusted, twin.design = self.unadjusted, np.array(self.design)
-        means = np.average(columns, axis=1, weights=self.sample.weights)
-        twin.design[self.starts[variables]] = columns - means[:, None]
-        twin._adjust(self.adjusters)
+        twin._unadjusted = self.unadjusted
+        twin._adjust(self.adjusters, dict(zip(variables, columns, strict=True)))
         return twin
 
-    def _adjust(self, columns: np.ndarray) -> None:
+    def _adjust(self, columns: np.ndarray, stand_ins: Mapping[int, np.ndarray] = {}) -> None:
         weights = self.sample.weights
         roots = np.ones(self.n_rows) if weights is None else np.sqrt(weights)
         centred = (columns - (columns @ roots**2 / self.n_rows)[:, None]) * roots
         spreads = np.sqrt(np.vecdot(centred, centred) / self.n_rows)
         varies = spreads > 1e-12 * np.abs(columns).max(axis=1)
         basis = orthonormal_basis(centred[varies] / spreads[varies, None])
-        left = residualize(self.design * roots, basis, self.starts)
+        predictors = np.empty((len(self.design) + len(basis), self.n_rows))
+        predictors[len(self.design) :] = basis / roots
+        for own in self.batches():
+            starts = self.starts[own.start : own.stop + 1]
+            block = self.design[starts[0] : starts[-1]] * roots
+            for variable in stand_ins.keys() & range(own.start, own.stop):
+                column = stand_ins[variable] - np.average(stand_ins[variable], weights=roots**2)
+                block[self.starts[variable] - starts[0]] = column * roots
+            predictors[starts[0] : starts[-1]] = (
+                residualize(block, basis, starts - starts[0]) / roots
+            )
         vars(self).pop("gram", None)
-        self._set_predictors(np.vstack([left, basis]) / roots, len(basis))
+        self._set_predictors(predictors, len(basis))
 
     def _set_predictors(self, predictors: np.ndarray, n_adjusters: int) -> None:
         """Store the blocks and the adjusters as one array, for kernels that regress on both."""

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+_BATCH_CELLS = 2**21
+
 
 class Design:
     """Numbered variables, each with a block of columns of mean zero and identity covariance.
@@ -51,12 +53,13 @@ class Design:
         self.widths[is_categorical] = [own.shape[1] for own in self.contrasts.values()]
         self.starts = np.concatenate([[0], np.cumsum(self.widths)])
         self._blocks = [range(*ends) for ends in pairwise(self.starts.tolist())]
-        self.means = np.average(table, axis=1, weights=weights)
-        centred = table - self.means[:, None]
-        self.scales = np.sqrt(np.average(centred**2, axis=1, weights=weights))
-
+        self.means, self.scales = np.empty((2, self.n_variables))
         self.design = np.empty((self.starts[-1], self.n_rows))
-        self.design[self.starts[:-1]] = np.divide(centred, self.scales[:, None], out=centred)
+        for own in self.batches():
+            self.means[own] = np.average(table[own], axis=1, weights=weights)
+            centred = table[own] - self.means[own, None]
+            self.scales[own] = np.sqrt(np.average(centred**2, axis=1, weights=weights))
+            self.design[self.starts[own]] = np.divide(centred, self.scales[own, None], out=centred)
         for variable, contrasts in self.contrasts.items():
             self.design[self.columns(variable)] = contrasts.T[:, self.column(variable)]
         self.given_values: dict[int, np.ndarray] = {}  # of the nodes that have other stand-ins
@@ -66,6 +69,11 @@ class Design:
                 column -= np.average(column, weights=weights)
                 spread = np.sqrt(np.average(column**2, weights=weights))
                 self.design[self.starts[variable]] = column / (spread or 1.0)
+
+    def batches(self) -> list[slice]:
+        """Cut the variables into runs so short that a temporary copy of one costs little memory."""
+        step, end = max(_BATCH_CELLS // self.n_rows, 1), self.n_variables
+        return [slice(start, min(start + step, end)) for start in range(0, end, step)]
 
     def is_categorical(self, variable: int) -> bool:
         """Tell whether a variable has levels."""
@@ -92,6 +100,17 @@ class Design:
         for variable, given in self.given_values.items():
             values[:, variable] = given
         return values
+
+    def _append(self, count: int) -> None:
+        """Number further standardised continuous variables, whose columns the caller adds."""
+        first, zeros = self.starts[-1], np.zeros(count, dtype=np.int64)
+        self.n_variables += count
+        self.names = [*self.names, *[None] * count]
+        self.starts = np.append(self.starts, first + 1 + np.arange(count))
+        self._blocks = [*self._blocks, *(range(k, k + 1) for k in range(first, first + count))]
+        fills = {"n_levels": 0, "widths": 1, "code_rows": -1, "means": 0, "scales": 1}
+        for name, fill in fills.items():
+            setattr(self, name, np.append(getattr(self, name), zeros + fill))
 
     def _keep_first(self, n_variables: int) -> None:
         """Forget the last variables."""

@@ -89,20 +89,28 @@ class _Readings:
     def __init__(self, data: Dataset, nodes: list[int]) -> None:
         self.nodes, self.noisy = nodes, data.starts[nodes]
         columns, reliabilities, slopes = estimate_rates(data, nodes)
-        self.start = data.with_columns(nodes, columns)
+        are_reads = data.depths is not None and all(data.families[v].is_read for v in nodes)
+        self.start = copy(data) if are_reads else data.with_columns(nodes, columns)
         self.start.families = {v: own for v, own in data.families.items() if v not in nodes}
         self.weights = data.row_weights / data.size
-        self.design = np.array(self.start.design)
+        self.design, self.observed = self.start.design, self.gram_of(self.start)
         # What the covariates leave of a column holds all of its noise.
-        left = np.square((columns * self.design[self.noisy]) @ self.weights).clip(1e-9)
+        pairs = zip(columns, self.noisy, strict=True)
+        left = np.square([own * self.design[k] @ self.weights for own, k in pairs]).clip(1e-9)
+        self.loadings, self.log_depths = np.zeros(len(self.design)), np.zeros(data.n_rows)
         self.noise = np.diag(np.clip((1 - reliabilities) / left, 0, _MAX_NOISE))
         if data.depths is not None:
             # A depth estimated from the reads took their mean with it, so it is put back.
             loadings = slopes / np.sqrt(left) * [data.families[v].is_read for v in nodes]
             log_depths = self._unexplained(np.log(data.depths), loadings)
-            self.design[self.noisy] += np.outer(loadings, log_depths)
-            self.noise += np.outer(loadings, loadings) * (log_depths**2 @ self.weights)
-        self.observed = (self.design * self.weights) @ self.design.T + 1e-9 * np.eye(len(data.gram))
+            self.loadings[self.noisy], self.log_depths = loadings, log_depths
+            variance, products = (
+                log_depths**2 @ self.weights,
+                self.design @ (log_depths * self.weights),
+            )
+            self.noise += np.outer(loadings, loadings) * variance
+            added = np.outer(self.loadings, products + self.loadings * variance / 2)
+            self.observed += added + added.T
 
     def _unexplained(self, log_depths: np.ndarray, loadings: np.ndarray) -> np.ndarray:
         """Take from the log depths what other columns, such as a batch, do to the typical read."""
@@ -110,17 +118,21 @@ class _Readings:
         log_depths = log_depths - log_depths @ self.weights
         log_depths -= (data.adjusters @ (log_depths * self.weights)) @ data.adjusters
         others = np.delete(np.arange(len(self.design)), reads)
-        products = self.design[others] @ (log_depths * self.weights)
+        products = (self.design @ (log_depths * self.weights))[others]
         chosen = np.argsort(-np.abs(products), kind="stable")[:_MAX_DEPTH_CAUSES]
         chosen = chosen[np.abs(products[chosen]) > 3 * log_depths.std() / np.sqrt(data.size)]
         causes = self.design[others[chosen]]
-        on_reads = (causes * self.weights) @ self.design[reads].T / loadings[loadings > 0]
+        on_reads = ((causes * self.weights) @ self.design.T)[:, reads] / loadings[loadings > 0]
         typical = products[chosen] + np.median(on_reads, axis=1)
         slopes = np.linalg.lstsq((causes * self.weights) @ causes.T, typical)[0]
         return log_depths - slopes @ causes
 
     def gram_of(self, data: Dataset) -> np.ndarray:
-        return (data.design * self.weights) @ data.design.T + 1e-9 * np.eye(len(data.design))
+        gram = 1e-9 * np.eye(len(data.design))
+        for own in data.batches():
+            rows = slice(data.starts[own.start], data.starts[own.stop])
+            gram[rows] += (data.design[rows] * self.weights) @ data.design.T
+        return gram
 
     def _innovations(self, gram: np.ndarray, graph: Graph) -> np.ndarray:
         """Return the matrix that turns the columns into the nodes' whitened residuals."""
@@ -154,7 +166,10 @@ class _Readings:
 
     def rates(self) -> Dataset:
         """Return the table with the columns of the last step."""
-        return self.start.with_columns(self.nodes, self.map @ self.design)
+        columns = self.map @ self.design
+        for own, loading in zip(columns, self.map @ self.loadings, strict=True):
+            own += loading * self.log_depths
+        return self.start.with_columns(self.nodes, columns)
 
     def score(self, gram: np.ndarray, graph: Graph, is_noisy: bool) -> float:
         """Return the extended BIC of a graph fitted to a Gram matrix, for the readings."""
