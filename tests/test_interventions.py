@@ -84,11 +84,11 @@ class TestGraph:
     @pytest.mark.parametrize("change", [cut("b", -3.0), cut("b", -9.0), shift("b", 2.0)])
     def test_setting_the_middle_of_a_chain_directs_both_arrows(self, rng, change):
         model = fit(chain(rng, [None] * 300 + ["b"] * 300, b=change))
-        assert calls(model) == {"ab": "instrument", "bc": "intervention"}
+        assert calls(model) == {"ab": "collider", "bc": "intervention"}
 
     def test_randomising_a_node_about_its_usual_mean_directs_both_arrows(self, rng):
         model = fit(chain(rng, [None, "b"] * 400, b=cut("b", rng.normal(0, 1.28, 800))))
-        assert calls(model) == {"ab": "instrument", "bc": "intervention"}
+        assert calls(model) == {"ab": "collider", "bc": "intervention"}
         assert report(model)["kind"]["b"] == "cut"
 
     def test_cutting_a_large_share_of_many_rows_invents_nothing(self, rng):

@@ -83,6 +83,8 @@ def _add_spikes(joint: Joint) -> Joint | None:
 
 def _shed(joint: Joint) -> Joint:
     """Drop the factors that edges explain better, trying many at once and then fewer."""
+    if not joint.model.n_factors:
+        return joint
     leverages = joint.model.leverages()
     if len(hubs := np.unique(leverages[leverages.sum(axis=1) > _HUB].argmax(axis=1))):
         joint.model.drop(hubs)
