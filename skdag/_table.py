@@ -9,7 +9,6 @@ import numpy as np
 from skdag._families import Family
 from skdag._families.rates import at_equal_depth
 from skdag._graph.constraints import Constraints
-from skdag._input.ties import tie_spreads
 from skdag._knowledge import Rules
 from skdag.data import Dataset, Sample
 
@@ -59,19 +58,6 @@ class EncodedTable:
         )
         filled = np.where(self.missing, data.unadjusted.values(), self.values)
         return table, table.dataset(np.hstack([filled, scores]))
-
-    def blur_ties(self, data: Dataset, seed: int) -> Dataset:
-        """Return a completion as a search should see it, with noise in heavily tied cells."""
-        is_continuous = (self.n_levels == 0) & (np.arange(len(self.n_levels)) < data.n_nodes)
-        is_continuous[list(self.families)] = False
-        spreads = tie_spreads(self.values, is_continuous)
-        if not spreads or self.families:
-            return data
-        whole = data.unadjusted
-        columns = np.array([whole.column(variable) for variable in range(whole.n_variables)])
-        noise = np.random.default_rng(seed).normal(size=(len(spreads), data.n_rows))
-        columns[list(spreads)] += noise * list(spreads.values())
-        return self.dataset(columns.T)
 
     def take(self, rows: np.ndarray) -> tuple["EncodedTable", np.ndarray]:
         """Return the table of some rows, and the variables that still vary in them."""

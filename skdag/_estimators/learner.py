@@ -39,10 +39,8 @@ class Learner(NamedTuple):
         completions = complete(table, unseen.constraints, seed, workers, at_most)
         n_searches = self.n_searches * n_completions(table, at_most)
         for number, data in enumerate(completions):
-            # The noise is part of the data: if it followed the seed, so would the graph.
-            blurred = with_traits(table.blur_ties(data, number))
             problem = Problem(
-                blurred, *plug_ins, unseen.constraints, seed + number, workers, n_searches
+                with_traits(data), *plug_ins, unseen.constraints, seed + number, workers, n_searches
             )
             if data.depths is not None:  # else any search would join what the depth leaves
                 problem = among_rates(problem)

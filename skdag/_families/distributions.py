@@ -61,7 +61,10 @@ class Distribution(Protocol):
 
 @runtime_checkable
 class Amounts(Distribution, Protocol):
-    """Distributions that are neither bell-shaped nor on a few values."""
+    """Distributions that are neither bell-shaped nor on a few values.
+
+    Their densities are in the user's own units, and their models count as discrete.
+    """
 
     def grid(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return values that cover each distribution, and the weight of each in a sum or integral.

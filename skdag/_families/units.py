@@ -15,6 +15,12 @@ class Map(Protocol):
     def backward(self, values: np.ndarray) -> np.ndarray: ...
 
 
+class Scores(Map, Protocol):
+    """A map to normal scores."""
+
+    def log_slopes(self, numbers: np.ndarray) -> np.ndarray: ...
+
+
 class Units(NamedTuple):
     """The encoder's map of a column, and the standardisation that a table adds to it."""
 

@@ -5,13 +5,16 @@ import pandas as pd
 
 from skdag._families import Family
 from skdag._families.count import Count
+from skdag._families.pile import Pile
 from skdag._families.units import Units
 from skdag._input import ordering
 from skdag._input.counts import Counts
 from skdag._input.interventions import has_own_tail
 from skdag._input.outliers import find_stray_levels, find_wild_cells, pull_in
-from skdag._input.scaling import Scale
+from skdag._input.piles import find_piles, pile_family
+from skdag._input.scaling import Scale, Support
 from skdag._input.table import Table, nearest
+from skdag._input.warp import log_secants
 
 
 class Coding:
@@ -26,10 +29,9 @@ class Coding:
         by content.
     levels : dict of int to ndarray
         For each categorical variable, the table's number for each code.
-    counts : ndarray
-        The variables that are counts.
     families : dict of int to Family
-        The variables without levels that are not plainly continuous.
+        The variables without levels that are not plainly continuous. Their densities are in the
+        table's own units.
     wild_cells : dict of int to ndarray
         Each outlying row of the table, with the columns in which it is wild.
     """
@@ -70,15 +72,25 @@ class Coding:
                 variables.tolist(), levels, level_orders, strict=True
             )
         }
-        self.counts = np.flatnonzero(counts.is_count[self.columns])
-        self.families: dict[int, Family] = {}
-        for place in np.flatnonzero(counts.is_count[continuous]).tolist():
-            own = self._scale.column(place)
-            is_linear = not own.is_warped and table.ordered[continuous[place], len(values.T) // 10]
-            family = Count(Units(own), bool(is_linear), bool(is_read[place]))
-            self.families[int(self._continuous[place])] = family
-        self.families = dict(sorted(self.families.items()))
+        self._describe_numbers(table, counts, ~(is_instrument | is_covariate))
         return self._assemble(values, {v: table.numbers[self.columns[v]] for v in self.levels})
+
+    def _describe_numbers(self, table: Table, counts: Counts, is_node: np.ndarray) -> None:
+        """Give counts and piles their families, and note which numbers each column can hold."""
+        columns = self.columns[self._continuous]
+        self._support = Support(*(own[columns] for own in (*table.extremes, table.is_whole)))
+        piles = find_piles(table, columns[(is_node & ~counts.is_count)[columns]])
+        self.families: dict[int, Family] = {}
+        for place in np.argsort(self._continuous).tolist():
+            column, variable = columns[place], int(self._continuous[place])
+            if counts.is_count[column]:
+                own = self._scale.column(place)
+                is_seldom_zero = table.ordered[column, table.n_observed[column] // 10] > 0
+                is_linear = bool(is_seldom_zero and not own.is_warped)
+                self.families[variable] = Count(Units(own), is_linear, bool(counts.is_read[column]))
+            elif column in piles:
+                units = Units(self._scale.column(place))
+                self.families[variable] = pile_family(table, column, piles[column], units)
 
     def _fit_scale(
         self,
@@ -108,8 +120,12 @@ class Coding:
         """Return values, NaN where missing or unseen, and log Jacobians, 0 there."""
         log_jacobian = np.zeros_like(numbers)
         scaled, log_jacobian[self._continuous] = self._scale.forward(numbers[self._continuous])
+        for place in np.flatnonzero(self._support.is_whole).tolist():
+            if (variable := self._continuous[place]) not in self.families:
+                forward = self._scale.column(place).forward
+                log_jacobian[variable] = log_secants(forward, numbers[variable])
         values = self._assemble(scaled, {variable: numbers[variable] for variable in self.levels})
-        log_jacobian[np.isnan(values)] = log_jacobian[self.counts] = 0
+        log_jacobian[np.isnan(values)] = log_jacobian[list(self.families)] = 0
         return values, log_jacobian
 
     def _assemble(self, scaled: np.ndarray, categorical: dict[int, np.ndarray]) -> np.ndarray:
@@ -121,10 +137,13 @@ class Coding:
         return values
 
     def decode(self, values: np.ndarray) -> np.ndarray:
-        """Return the table's numbers for complete values."""
+        """Return the table's numbers for complete values, and only such as it can hold."""
         numbers = np.empty_like(values)
-        numbers[self._continuous] = self._scale.backward(values[self._continuous])
-        numbers[self.counts] = np.abs(np.round(numbers[self.counts]))
+        scaled = self._scale.backward(values[self._continuous])
+        numbers[self._continuous] = self._support.confine(scaled)
+        for variable, family in self.families.items():
+            if isinstance(family, Pile):
+                numbers[variable, family.is_on(family.units, values[variable])] = family.value
         for variable, levels in self.levels.items():
             numbers[variable] = levels[values[variable].astype(np.int64)]
         return numbers

@@ -37,7 +37,12 @@ def find_counts(table: Table, is_node: np.ndarray, declared: Mapping[int, str]) 
     is_open = is_node & ~np.isin(np.arange(len(is_node)), [*declared, *table.labels])
     is_natural = table.is_whole & (table.extremes[0] >= 0)
     for column in np.flatnonzero(is_declared & ~is_natural & (table.n_observed > 0)):
-        check_counts(table.numbers[[column]], [table.names[column]], "Leave it out of kinds.")
+        cells = table.numbers[column]
+        raise ValueError(
+            f"kinds calls {table.names[column]!r} a count, but it holds "
+            f"{cells[np.argmax((cells < 0) | (cells % 1 > 0))]:g}, which is not a whole number "
+            "from zero up. Make it 'continuous', or leave it out of kinds."
+        )
     columns = np.flatnonzero((is_open | is_declared) & is_natural & (table.n_distinct > 1))
     if not len(columns):
         return Counts(is_declared, is_read)
@@ -64,15 +69,6 @@ def find_counts(table: Table, is_node: np.ndarray, declared: Mapping[int, str]) 
             follows = _gains_of_depth(numbers, means, depths) > -_EVIDENCE
             is_read[columns] = follows & (misfits < 2 * _EVIDENCE)
     return Counts(is_count | is_read | is_declared, is_read)
-
-
-def check_counts(numbers: np.ndarray, names: list, advice: str) -> None:
-    """Refuse a cell that cannot be a count."""
-    for column, row in np.argwhere((numbers < 0) | (numbers % 1 > 0))[:1]:
-        raise ValueError(
-            f"Column {names[column]!r} is a count, but holds {numbers[column, row]:g}, which is "
-            f"not a whole number from zero up. {advice}"
-        )
 
 
 def _centred(numbers: np.ndarray) -> np.ndarray:

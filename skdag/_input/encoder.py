@@ -10,7 +10,7 @@ from skdag._families import Family
 from skdag._families.survival import Survival
 from skdag._input import covariates, kinds, limits, ratings
 from skdag._input.coding import Coding
-from skdag._input.counts import check_counts, find_counts
+from skdag._input.counts import find_counts
 from skdag._input.follow_up import Endpoints
 from skdag._input.frames import read_frame
 from skdag._input.instruments import convert_to_dosages, idle_instruments, read_instruments
@@ -335,9 +335,6 @@ class TableEncoder:
         place = columns.searchsorted
         for block in blocks:
             numbers[place(block.head)] = block.levels(numbers[place(block.columns)])
-        counts = self._coding.columns[self._coding.counts]
-        advice = "To model it otherwise, make it 'continuous' in kinds."
-        check_counts(numbers[place(counts)], self._names[counts].tolist(), advice)
         values, log_jacobian = self._coding.encode(numbers[place(self._coding.columns)])
         for node, own in self.endpoints.items():
             variable = self.variables.index(node)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from skdag._input.limits import MAX_LEVELS, MIN_ROWS
 from skdag._input.names import check_names, listing, warn
+from skdag._input.piles import are_sparse_amounts
 from skdag._input.table import Table
 from skdag._input.text import MAX_CODES, MAX_REPEATED, case_slips
 
@@ -72,6 +73,7 @@ def find_categorical(
     if declared is None:
         repeats = table.n_distinct <= np.maximum(table.n_observed // 2, 2)
         is_categorical = (table.n_distinct <= MAX_REPEATED) & repeats & (table.n_distinct > 0)
+        is_categorical[is_categorical] = ~are_sparse_amounts(table, np.flatnonzero(is_categorical))
     else:
         is_categorical = np.isin(np.arange(len(table.names)), list(declared))
     for column, own in (has_levels or {}).items():

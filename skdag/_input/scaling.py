@@ -117,3 +117,29 @@ class ColumnScale:
 
     def backward(self, values: np.ndarray) -> np.ndarray:
         return self.scale.backward(values.reshape(1, -1)).reshape(values.shape)
+
+
+@dataclass(frozen=True)
+class Support:
+    """The extremes of each column, and whether it holds whole numbers alone."""
+
+    lows: np.ndarray
+    highs: np.ndarray
+    is_whole: np.ndarray
+
+    def confine(self, numbers: np.ndarray) -> np.ndarray:
+        """Keep a column from turning negative, a share from passing one, and round the whole."""
+        is_positive, lows, highs = self.lows >= 0, self.lows[:, None], self.highs[:, None]
+        is_share = is_positive & (self.highs <= 1)
+        numbers[is_positive] = _above_zero(numbers[is_positive], lows[is_positive])
+        shares, highs = numbers[is_share], highs[is_share]
+        numbers[is_share] = np.where(shares > highs, 1 - _above_zero(1 - shares, 1 - highs), shares)
+        least = np.where(is_positive, np.minimum(self.lows, 1), -np.inf)[self.is_whole, None]
+        numbers[self.is_whole] = np.maximum(np.round(numbers[self.is_whole]), least) + 0.0
+        return numbers
+
+
+def _above_zero(numbers: np.ndarray, lows: np.ndarray) -> np.ndarray:
+    """Let what lies below the least cell approach zero, smoothly."""
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(numbers < lows, lows / (2 - numbers / lows), numbers)

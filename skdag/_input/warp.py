@@ -5,6 +5,7 @@ beyond the training range. So it is invertible, ignores units, and gives a value
 range a moderate score. Arrays hold one column a row.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,9 +43,7 @@ class Warp:
             below[column] = cells.searchsorted(own, side="left")
             up_to[column] = cells.searchsorted(own, side="right")
         below, up_to = below / up_to[:, -1:], up_to / up_to[:, -1:]
-        kept = _clear_of_ties(below, up_to, grid)
-        scores = ndtri((below + up_to) / 2)
-        return cls(np.take_along_axis(knots, kept, 1), np.take_along_axis(scores, kept, 1))
+        return cls(knots, ndtri((below + up_to) / 2))
 
     def subset(self, columns: np.ndarray) -> "Warp":
         return Warp(self.knots[columns], self.scores[columns])
@@ -67,20 +66,11 @@ class Warp:
         return starts + steps
 
 
-def _clear_of_ties(below: np.ndarray, up_to: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """Return for each knot its own index, or that of a large tie right beside it.
-
-    The short, steep piece between the two would give the tied value a spike of density.
-    """
-    step = grid[1] - grid[0]
-    low, high = (np.clip(ndtri(share), grid[0], grid[-1]) for share in (below, up_to))
-    is_large, is_small = high - low > step / 2, high - low < step / 4
-    is_close = low[:, 1:] - high[:, :-1] < step / 4
-    joins_lower = is_small[:, 1:-1] & is_large[:, :-2] & is_close[:, :-1]
-    joins_upper = is_small[:, 1:-1] & is_large[:, 2:] & is_close[:, 1:]
-    kept = np.tile(np.arange(len(grid)), (len(below), 1))
-    kept[:, 1:-1] += joins_upper.astype(int) - joins_lower
-    return kept
+def log_secants(forward: Callable[[np.ndarray], np.ndarray], numbers: np.ndarray) -> np.ndarray:
+    """Return the log slope over each whole number's unit, which makes a density a probability."""
+    half = np.maximum(0.5, 1e-6 * np.abs(numbers))
+    rise = forward(numbers + half) - forward(numbers - half)
+    return np.log(np.maximum(rise / (2 * half), 1e-300))
 
 
 def _locate(

@@ -15,6 +15,7 @@ from skdag._graph.sparse import from_arrows, parent_lists, topological_order
 from skdag._network.blanket import Blanket
 from skdag._network.confounded import ConfoundedNode, fit_confounded, predicts_amounts
 from skdag._network.frequencies import Frequencies
+from skdag._network.residuals import draw_like, residual_quantiles, skewed_nodes
 from skdag._score.variants import choose_variants
 from skdag.data import Dataset
 
@@ -61,6 +62,7 @@ class Network:
         self.n_visible, reads = whole.n_variables, set(counts_of(data, reads_only=True))
         whole = _with_depth(data)
         depth = list(range(self.n_visible, whole.n_variables))
+        may_sample = is_needed is None
         if is_needed is None:
             is_needed = np.ones(data.n_variables, dtype=bool)
         else:
@@ -81,6 +83,11 @@ class Network:
             )
         self.models += [Frequencies(whole, v) for v in range(data.n_nodes, self.n_visible)]
         self.models += [LinearNode(whole, v, []) for v in depth]
+        self.residuals = {
+            node: residual_quantiles(self.models[node], whole, node)
+            for node in (skewed_nodes(whole) if may_sample else ())
+            if not self.models[node].is_discrete
+        }
         arrows = [(v, child) for child, model in enumerate(self.models) for v in model.given]
         graph, data = from_arrows(arrows, whole.n_variables), whole
         self.children = parent_lists(graph.T)
@@ -134,7 +141,9 @@ class Network:
             tables = [table, unset] if isinstance(model, ConfoundedNode) else [table]
             predicted = model.predict(*(gather_inputs(model, own, rows) for own in tables))
             # Drawing for fixed variables too keeps the other draws the same for any `fixed`.
-            table[variable] = unset[variable] = predicted.draw(rng)
+            own = self.residuals.get(variable)
+            drawn = predicted.draw(rng) if own is None else draw_like(predicted, own, rng)
+            table[variable] = unset[variable] = drawn
             if variable in fixed:
                 table[variable] = (fixed[variable] - self.means[variable]) / self.scales[variable]
         return self._restore(table)

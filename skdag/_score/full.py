@@ -11,6 +11,7 @@ from skdag._numba.cache import recall, remember
 from skdag._numba.compile import call, detached, inlined, kernel, subkernel
 from skdag._numba.random import mix
 from skdag._score.evidence import Prior, Responsibilities, weigh
+from skdag._score.tails import Tails, tail_cost
 
 
 class Model(NamedTuple):
@@ -20,6 +21,7 @@ class Model(NamedTuple):
     fitter: Fitter
     summarizers: np.ndarray  # by node: the address of its family's kernel
     prior: Prior
+    tails: Tails
     n_required: np.ndarray
     fit_cache: np.ndarray  # summaries of the fits that pass over the rows
     summary: np.ndarray
@@ -55,7 +57,10 @@ def compute_score(model: Model, node: int, parents: np.ndarray) -> float:
         call(model.summarizers[node], (model.work, model.fitter, node, parents, summary))
         if is_cached:
             remember(model.fit_cache, key, summary)
-    return weigh(
+    cost = 0.0
+    for index in range(model.n_required[node], parents[SIZE]):
+        cost += tail_cost(model.tails, parents[index], node)
+    return -cost + weigh(
         model.prior,
         model.work.starts,
         len(model.n_required),

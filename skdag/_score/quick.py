@@ -13,6 +13,7 @@ from skdag._graph.parents import SIZE
 from skdag._linear.lambdas import GramWork, factorize_family, lambda_of_parent, lambdas_if_added
 from skdag._numba.compile import subkernel
 from skdag._numba.linalg import invert, log_det
+from skdag._score.tails import Tails, tail_cost
 
 
 class QuickScore(NamedTuple):
@@ -22,6 +23,7 @@ class QuickScore(NamedTuple):
     max_columns: int  # that optional parents may bring a node's parents to
     edge_costs: np.ndarray  # by parent
     parameter_costs: np.ndarray  # by the number of coefficients of an edge
+    tails: Tails
 
 
 @subkernel
@@ -32,7 +34,8 @@ def _width(score: QuickScore, variable: int) -> int:
 @subkernel
 def _penalty(score: QuickScore, parent: int, node: int) -> float:
     n_coefficients = _width(score, parent) * _width(score, node)
-    return score.edge_costs[parent] + score.parameter_costs[n_coefficients]
+    cost = score.edge_costs[parent] + score.parameter_costs[n_coefficients]
+    return cost + tail_cost(score.tails, parent, node)
 
 
 @subkernel

@@ -23,6 +23,7 @@ from skdag._score.limits import (
 )
 from skdag._score.quick import QuickScore
 from skdag._score.space import Space, arrows_of
+from skdag._score.tails import Tails
 from skdag.data import Dataset
 
 _MAX_CACHED_PARENTS = 9
@@ -70,6 +71,7 @@ def quick_score(data: Dataset, space: Space, costs: EdgeCosts) -> QuickScore:
         max_columns=max_columns(data),
         edge_costs=np.where(np.arange(data.n_variables) < data.n_nodes, costs.edge, costs.stray),
         parameter_costs=parameter_costs(data, sizes),
+        tails=Tails.of(data),
     )
 
 
@@ -154,6 +156,7 @@ class Weighting(NamedTuple):
             fitter,
             np.array([summarizers[family] for family in fits.families]),
             prior,
+            tails=Tails.of(data),
             n_required=space.n_required(),
             fit_cache=fits.fit_cache.table,
             summary=summary,

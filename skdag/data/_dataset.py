@@ -15,6 +15,8 @@ from skdag.data._sample import Sample
 # A stratum may have fewer rows than a node has parents. Two imagined rows of unrelated values,
 # the least that an inverse Wishart prior needs, then keep its likelihood bounded.
 _PRIOR_ROWS = 2.0
+# The chance that two rows are equal in a column with two fifths of its cells at one value.
+_SPARSE, _ROWS_FOR_TIES = 0.16, 200
 
 
 class Dataset(Design):
@@ -63,6 +65,8 @@ class Dataset(Design):
         The table as it was given, with the covariates as its last variables.
     depths : ndarray of shape (n_rows,) or None
         The sequencing depth of each row, if the table has reads. Their columns are free of it.
+    is_sparse : bool
+        Whether some node without levels has one value in many of its rows.
     starts : ndarray of shape (n_variables + 1,)
         Variable ``v`` owns ``design[starts[v]:starts[v + 1]]``.
     widths : ndarray of shape (n_variables,)
@@ -99,6 +103,11 @@ class Dataset(Design):
         self.sample = sample.marginal()
         self._unadjusted: Dataset | None = None
         self.depths: np.ndarray | None = None
+        cells = self.design[:, :: -(-self.n_rows // _ROWS_FOR_TIES)]
+        ties = np.mean(cells[:, 1:] == cells[:, :-1], axis=1)[self.starts[:-1]]
+        self.is_sparse = bool(
+            (ties > _SPARSE)[: self.n_nodes][self.n_levels[: self.n_nodes] == 0].any()
+        )
         self._set_predictors(self.design, n_adjusters=0)
         if n_covariates or self.sample is not sample:
             self._unadjusted, self.sample = copy(self), sample
@@ -147,6 +156,7 @@ class Dataset(Design):
                 residualize(block, basis, starts - starts[0]) / roots
             )
         vars(self).pop("gram", None)
+        vars(self).pop("skewness", None)
         self._set_predictors(predictors, len(basis))
 
     def _set_predictors(self, predictors: np.ndarray, n_adjusters: int) -> None:
@@ -181,6 +191,12 @@ class Dataset(Design):
     def is_simple(self) -> bool:
         """Whether each row is one independent observation of the variables as they were given."""
         return self._unadjusted is None and self.sample.weights is None and self.size == self.n_rows
+
+    @cached_property
+    def skewness(self) -> np.ndarray:
+        """That of each variable of one column, and 0 for the others."""
+        cubes = np.einsum("ij,ij,ij->i", self.design, self.design, self.design)
+        return np.where(self.widths == 1, cubes[self.starts[:-1]] / self.n_rows, 0.0)
 
     @cached_property
     def gram(self) -> np.ndarray:
