@@ -71,7 +71,7 @@ def test_chance_correlations_of_skewed_columns_have_a_normal_tail(rng):
 
 def test_the_jacobian_is_the_slope_and_the_warp_inverts(rng):
     encoder = TableEncoder()
-    encoder.fit_transform(rng.lognormal(size=(300, 1)) - 1)
+    encoder.fit_transform(rng.lognormal(size=(300, 1)))
     points = np.r_[-np.geomspace(1e4, 1e-2, 50), np.geomspace(1e-2, 1e6, 200)][:, None]
     values, log_jacobian = encoder.transform(points)
     steps = 1e-7 * points

@@ -260,7 +260,8 @@ class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator)
         fixed = encoder.encode_settings(settings, n, rng)
         seen = read_evidence(given, settings, encoder)
         evidence = encoder.encode_settings(seen, n, rng, "given")
-        frame = encoder.inverse_transform(self._network.sample(n, fixed, rng, evidence), rng)
+        values = self._network.sample(n, fixed, rng, evidence)
+        frame = encoder.inverse_transform(values, rng, are_draws=True)
         for name, value in (settings | seen).items():
             # The trip through the encoding rounds a number, and isolated nodes never made it.
             if name in isolated or frame[name].dtype.kind == "f":

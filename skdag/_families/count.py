@@ -269,8 +269,10 @@ class Count(Family):
         return _as_counts(self.units.standardized(whole, node), whole.column(node))
 
     def is_searched(self, data: Dataset) -> bool:
-        is_affordable = data.n_rows * len(data.families) <= _MAX_CELLS
-        return is_affordable and not (self.is_linear or self.is_read)
+        if self.is_linear or self.is_read:
+            return False
+        n_counts = sum(isinstance(family, Count) for family in data.families.values())
+        return data.n_rows * n_counts <= _MAX_CELLS
 
     def response(self, data: Dataset, node: int) -> np.ndarray:
         return _response(self.counts(data, node), data.row_weights)

@@ -33,6 +33,9 @@ class Pile(Gaussian):
     amounts: Scores  # from the other numbers to their normal scores
     bounds: tuple[float, float]  # of the numbers that are drawn
 
+    def is_searched(self, data: Dataset) -> bool:
+        return False
+
     def is_on(self, units: Units, values: np.ndarray) -> np.ndarray:
         """Tell which values stand for the pile."""
         return np.abs(values - units.forward(np.array(self.value))) < _ROUNDING

@@ -20,8 +20,11 @@ class Moments(Dataset):
         instruments: Sequence[Sequence[int]],
         size: float,
         root: np.ndarray | None = None,
+        skewness: np.ndarray | None = None,
     ) -> None:
         self.gram, self.size, self._root = gram, size, root
+        self.is_sparse = skewness is not None
+        self.skewness = np.zeros(len(widths)) if skewness is None else skewness
         self.sample, self.n_rows = Sample(round(size)), round(size)
         self.design = self.adjusters = self.predictors = np.empty((0, 0))
         self.n_nodes, self.n_variables = len(instruments), len(widths)
@@ -35,7 +38,8 @@ class Moments(Dataset):
         """Reduce a table. Groups of rows are pooled, as they are in its ``gram``."""
         is_plain = data.sample.is_independent and data.sample.weights is None
         root = data.design if is_plain and 2 * data.n_rows < len(data.gram) else None
-        return cls(data.gram, data.widths, data.instruments, data.size, root)
+        skewness = data.skewness if data.is_sparse else None
+        return cls(data.gram, data.widths, data.instruments, data.size, root, skewness)
 
     def times(self, weights: np.ndarray) -> np.ndarray:
         """Return ``gram @ weights``, by way of the rows if they are few."""
@@ -58,7 +62,9 @@ class Moments(Dataset):
         left = covariances @ -covariances.T
         left += gram
         _whiten_blocks(left, widths)
-        return Moments(left, widths, instruments, self.size - covariances.shape[1])
+        skewness = self.skewness[slice(None) if variables is None else variables]
+        size = self.size - covariances.shape[1]
+        return Moments(left, widths, instruments, size, None, skewness if self.is_sparse else None)
 
 
 def _whiten_blocks(gram: np.ndarray, widths: np.ndarray) -> None:

@@ -72,14 +72,16 @@ class Coding:
                 variables.tolist(), levels, level_orders, strict=True
             )
         }
-        self._describe_numbers(table, counts, ~(is_instrument | is_covariate))
+        self._describe_numbers(table, counts, ~(is_instrument | is_covariate), treatments)
         return self._assemble(values, {v: table.numbers[self.columns[v]] for v in self.levels})
 
-    def _describe_numbers(self, table: Table, counts: Counts, is_node: np.ndarray) -> None:
+    def _describe_numbers(
+        self, table: Table, counts: Counts, is_node: np.ndarray, treatments: np.ndarray | None
+    ) -> None:
         """Give counts and piles their families, and note which numbers each column can hold."""
         columns = self.columns[self._continuous]
         self._support = Support(*(own[columns] for own in (*table.extremes, table.is_whole)))
-        piles = find_piles(table, columns[(is_node & ~counts.is_count)[columns]])
+        piles = find_piles(table, columns[(is_node & ~counts.is_count)[columns]], treatments)
         self.families: dict[int, Family] = {}
         for place in np.argsort(self._continuous).tolist():
             column, variable = columns[place], int(self._continuous[place])
@@ -137,15 +139,20 @@ class Coding:
         return values
 
     def decode(self, values: np.ndarray) -> np.ndarray:
-        """Return the table's numbers for complete values, and only such as it can hold."""
+        """Return the table's numbers for complete values."""
         numbers = np.empty_like(values)
-        scaled = self._scale.backward(values[self._continuous])
-        numbers[self._continuous] = self._support.confine(scaled)
+        numbers[self._continuous] = self._scale.backward(values[self._continuous])
+        for variable, levels in self.levels.items():
+            numbers[variable] = levels[values[variable].astype(np.int64)]
+        return numbers
+
+    def decode_draws(self, values: np.ndarray) -> np.ndarray:
+        """Return the table's numbers for complete values, and only such as it can hold."""
+        numbers = self.decode(values)
+        numbers[self._continuous] = self._support.confine(numbers[self._continuous])
         for variable, family in self.families.items():
             if isinstance(family, Pile):
                 numbers[variable, family.is_on(family.units, values[variable])] = family.value
-        for variable, levels in self.levels.items():
-            numbers[variable] = levels[values[variable].astype(np.int64)]
         return numbers
 
 

@@ -422,13 +422,17 @@ class TableEncoder:
             raise ValueError(f"{name!r} cannot be set to {value!r}. Its values are {known}.")
         return float(encoded)
 
-    def inverse_transform(self, values: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+    def inverse_transform(
+        self, values: np.ndarray, rng: np.random.Generator, are_draws: bool = False
+    ) -> pd.DataFrame:
         """Return every column of X, in its own labels and units, for complete values.
 
         Columns that are not modelled follow those that they repeat, or are drawn with ``rng``.
+        Draws are kept to the numbers that each column can hold.
         """
         numbers = np.empty((len(self._names), len(values)))
-        numbers[self._coding.columns] = self._coding.decode(np.asarray(values, dtype=np.float64).T)
+        decode = self._coding.decode_draws if are_draws else self._coding.decode
+        numbers[self._coding.columns] = decode(np.asarray(values, dtype=np.float64).T)
         self._selection.fill_in(numbers, rng)
         dosages = numbers[self._is_instrument]
         whole = np.floor(dosages + 0.5)

@@ -13,8 +13,13 @@ from skdag._input.warp import Warp, log_secants
 _HEIGHT = 5
 
 
-def find_piles(table: Table, columns: np.ndarray) -> dict[int, float]:
-    """Return the value of the pile of each of some columns that has one."""
+def find_piles(
+    table: Table, columns: np.ndarray, treatments: np.ndarray | None
+) -> dict[int, float]:
+    """Return the value of the pile of each of some columns that has one.
+
+    A value that only a few of the ``treatments`` of the rows show is what they set the column to.
+    """
     n_distinct, n_observed = table.n_distinct[columns], table.n_observed[columns]
     piles = {}
     for column in columns[(n_distinct > 2) & (n_distinct + _HEIGHT - 1 <= n_observed)].tolist():
@@ -23,7 +28,15 @@ def find_piles(table: Table, columns: np.ndarray) -> dict[int, float]:
         sizes = np.diff(starts, append=len(cells))
         if sizes.max() >= _HEIGHT * np.partition(sizes, -3)[-3]:
             piles[column] = float(cells[starts[sizes.argmax()]])
-    return piles
+    if treatments is None or not treatments.any():
+        return piles
+    n_treatments = len(np.unique(treatments))
+    rows = {column: treatments[table.numbers[column] == value] for column, value in piles.items()}
+    return {
+        column: piles[column]
+        for column, own in rows.items()
+        if 2 * np.count_nonzero(np.bincount(own)) > min(n_treatments, len(own) / 2)
+    }
 
 
 def are_sparse_amounts(table: Table, columns: np.ndarray) -> np.ndarray:

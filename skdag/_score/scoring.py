@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdag._families import GAUSSIAN, family_of
+from skdag._families import GAUSSIAN, family_of, gaussian_family
 from skdag._families.cells import N_VARIANTS, CellWork, Rows
 from skdag._families.intervened import list_set_rows
 from skdag._families.logit import LogitWork
@@ -92,14 +92,16 @@ class Fits:
         self.regress_by_cell = regress_by_cell and is_even
         self.n_coefficients = use_logit * max_coefficients(data.n_rows)
         stands_in = has_stand_in(data, self.n_coefficients) | (not data.sample.is_independent)
-        # The likelihoods of counts and amounts have no tables to fall back on.
-        use_amounts &= has_room_for_index(data, self.n_coefficients)
-        for node, family in data.families.items():
-            if not data.n_levels[node]:
-                stands_in[node] |= not (use_amounts and family.is_searched(data))
         self.families = [
             GAUSSIAN if stands_in[node] else family_of(data, node) for node in range(data.n_nodes)
         ]
+        # The likelihoods of counts have no tables to fall back on, and know no interventions.
+        use_amounts &= has_room_for_index(data, self.n_coefficients)
+        for node, family in data.families.items():
+            if not (data.n_levels[node] or stands_in[node]):
+                plain = gaussian_family(data, node)
+                if not (use_amounts and plain is GAUSSIAN and family.is_searched(data)):
+                    self.families[node] = plain
         self.reads_rows = np.array([family.reads_rows for family in self.families])
         self.set_rows = list_set_rows(data)
         self.baselines = np.array([own.baseline(data, v) for v, own in enumerate(self.families)])
