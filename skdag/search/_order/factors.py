@@ -86,8 +86,8 @@ def _shed(joint: Joint) -> Joint:
     if not joint.model.n_factors:
         return joint
     leverages = joint.model.leverages()
-    if len(hubs := np.unique(leverages[leverages.sum(axis=1) > _HUB].argmax(axis=1))):
-        joint.model.drop(hubs)
+    if (is_hub := leverages.sum(axis=1) > _HUB).any():
+        joint.model.drop(np.unique(leverages[is_hub].argmax(axis=1)))
         joint.search().settle()
     n_spared, at_once = 0, joint.model.n_factors
     for _ in range(_MAX_TRIALS):
