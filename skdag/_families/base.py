@@ -93,3 +93,9 @@ class Regression:
             for k, contrasts in enumerate(self.contrasts)
         ]
         return np.concatenate(blocks, axis=-1) if blocks else inputs
+
+
+class AmountModel(Regression):
+    """A model that predicts ``Amounts``, with densities in the user's own units."""
+
+    is_discrete = True  # in that no normal distribution stands for it

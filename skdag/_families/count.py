@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import betaln
 
-from skdag._families.base import Family, NodeModel, Regression
+from skdag._families.base import AmountModel, Family, NodeModel
 from skdag._families.index import (
     INTERCEPT,
     accumulate,
@@ -218,10 +218,8 @@ def _as_counts(units: Units, values: np.ndarray) -> np.ndarray:
     return np.round(units.backward(values)).clip(0)
 
 
-class CountNode(Regression):
+class CountNode(AmountModel):
     """The likelier of the two links. Beyond the training rows' range, the mean stays put."""
-
-    is_discrete = True
 
     def __init__(self, data: Dataset, node: int, given: Sequence[int], family: "Count") -> None:
         super().__init__(data, given)

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit, log_expit, ndtri
 
-from skdag._families.base import NodeModel, Regression
+from skdag._families.base import AmountModel, NodeModel
 from skdag._families.distributions import Student
 from skdag._families.gaussian import Gaussian
 from skdag._families.logit import LogitWork, fit_logit
@@ -79,10 +79,8 @@ class Hurdle(NamedTuple):
         return self.units.forward(numbers), widths + 1e-300
 
 
-class HurdleNode(Regression):
+class HurdleNode(AmountModel):
     """Each part's coefficients begin with its intercept, and have a factor of their information."""
-
-    is_discrete = True
 
     def __init__(self, data: Dataset, node: int, given: Sequence[int], pile: Pile) -> None:
         super().__init__(data, given)
