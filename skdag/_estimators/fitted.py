@@ -84,6 +84,7 @@ class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator)
         self._structure = renumber(structure, encoder.positions, len(encoder.nodes))
         self._unsettled = encoder.positions[unsettled]
         self.nodes_ = np.fromiter(encoder.nodes, dtype=object)
+        self._tiers = table.rules.tiers
         self.covariates_ = list(encoder.covariates)
         self.kinds_ = np.array(encoder.kinds, dtype=object)
         self.edges_ = edge_table(edges, encoder)

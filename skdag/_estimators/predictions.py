@@ -9,10 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from skdag._estimators.cells import Cells
 from skdag._estimators.coefficients import coefficient_table
+from skdag._estimators.dependence import partial_dependence
 from skdag._input import TableEncoder, read_frame
 from skdag._input.frames import unpack
 from skdag._network import Mixture
 from skdag._network.expectation import Question
+from skdag._plot.dependence import Dependence
 
 
 class PredictionMixin:
@@ -115,6 +117,9 @@ class PredictionMixin:
         """The node models in the units of ``X``, with a row for each intercept and each term."""
         check_is_fitted(self)
         return coefficient_table(self._network, Cells(self._encoder))
+
+    def _dependence(self, X: Any, source: Hashable, target: Hashable) -> Dependence:
+        return partial_dependence(self._network, Cells(self._encoder), X, source, target)
 
     def _read_without(self, X: Any, node: Hashable) -> tuple[Cells, pd.DataFrame, np.ndarray]:
         check_is_fitted(self)

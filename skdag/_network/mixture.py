@@ -39,6 +39,18 @@ class Mixture:
         each = [network.log_densities(values, is_cut) for network in self.networks]
         return logsumexp(each, axis=0) - np.log(len(each))
 
+    def with_factors(self, values: np.ndarray) -> tuple[Network, np.ndarray]:
+        """Return the node models, and a standardised table with hidden variables at their mean."""
+        network = self.typical
+        if isinstance(network, HiddenNetwork):
+            values, network = (
+                np.hstack([values, network.posterior.mean(values)]),
+                network.given_factors,
+            )
+        table = network._standardize(values)
+        table[network.n_visible :] = 0.0
+        return network, table
+
     def factor_scores(self, values: np.ndarray) -> np.ndarray:
         """Return each row's expected hidden factors."""
         hidden = [each for each in self.networks if isinstance(each, HiddenNetwork)]

@@ -1,4 +1,4 @@
-"""Pictures of a fitted graph. They read only the public fitted attributes."""
+"""Pictures of a fitted graph."""
 
 from skdag._plot.mixin import PlotMixin
 

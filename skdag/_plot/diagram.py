@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,18 @@ import pandas as pd
 from sklearn.utils import check_scalar
 
 MAX_NODES = 5000  # of a drawing: its layout is quadratic, and no page can show more
+_MIN_LOADING = 0.3  # the customary cut-off for reporting one
+_MAX_LOADINGS = 60  # more would bury the graph
+_UNKNOWN_SIZE = 0.2
 
 SHAPES = {
     "continuous": "ellipse",
     "categorical": "box",
     "ordinal": "trapezium",
-    "survival": "octagon",
+    "count": "octagon",
+    "survival": "parallelogram",
     "instrument": "hexagon",
+    "hidden factor": "ellipse",
 }
 # Okabe and Ito's vermilion and blue stay apart under every common colour blindness.
 SIGN_COLORS = {"positive": "#d55e00", "negative": "#0072b2", "unsigned": "#6b6b6b"}
@@ -32,6 +37,7 @@ class Node:
     in_focus: bool = False
     labelled: bool = True
     effect: float = np.nan
+    tier: int | None = None
 
 
 @dataclass(frozen=True)
@@ -45,9 +51,18 @@ class Edge:
     target: Hashable
     probability: float
     directed: bool = True
-    sign: str = "unsigned"
+    effect: float = np.nan
     doubtful: bool = False
     confounded: bool = False
+    label: str = ""
+
+    @property
+    def sign(self) -> str:
+        return "positive" if self.effect > 0 else "negative" if self.effect < 0 else "unsigned"
+
+    @property
+    def size(self) -> float:
+        return _UNKNOWN_SIZE if np.isnan(self.effect) else min(abs(self.effect), 1.0)
 
 
 @dataclass(frozen=True)
@@ -60,36 +75,79 @@ class Diagram:
     effect_name: str | None = None
 
     @classmethod
-    def of(cls, model: Any, focus: Any, radius: int, instruments: bool) -> "Diagram":
-        """Read a fitted model, keeping what lies within ``radius`` edges of ``focus``."""
+    def of(
+        cls,
+        model: Any,
+        focus: Any = None,
+        radius: int = 1,
+        instruments: bool = False,
+        threshold: float = 0.0,
+        min_probability: float = 0.0,
+    ) -> "Diagram":
+        """Read a fitted model, keeping what lies within ``radius`` shown edges of ``focus``."""
         check_scalar(radius, "radius", Integral, min_val=0)
-        known = list(model.nodes_)
+        check_scalar(threshold, "threshold", Real, min_val=0)
+        check_scalar(min_probability, "min_probability", Real, min_val=0, max_val=1)
+        known, tiers = list(model.nodes_), getattr(model, "_tiers", {})
         edges = [
-            Edge(row.source, row.target, row.probability, row.directed, _sign(row.effect))
+            Edge(row.source, row.target, row.probability, row.directed, row.effect)
             for row in model.edges_.itertuples()
         ]
         edges += [
             Edge(row.source, row.target, row.probability, directed=False, confounded=True)
-            for row in model.confounded_.itertuples()
+            for row in getattr(model, "confounded_", pd.DataFrame()).itertuples()
+        ]
+        edges = [
+            e for e in edges if not (abs(e.effect) < threshold or e.probability < min_probability)
         ]
         centre = set() if focus is None else set(node_list(focus, known, "focus"))
         shown = set(known) if focus is None else _surroundings(centre, edges, radius)
         nodes = [
-            Node(name, kind, in_focus=name in centre)
+            Node(name, kind, in_focus=name in centre, tier=tiers.get(name))
             for name, kind in zip(known, model.kinds_, strict=True)
             if name in shown
         ]
-        edges = [edge for edge in edges if edge.source in shown and edge.target in shown]
-        if instruments:
-            acting = [
-                Edge(row.instrument, row.gene, probability=1.0, doubtful=not row.valid)
-                for row in model.instruments_.itertuples()
-            ]
-            known += dict.fromkeys(edge.source for edge in acting)
-            acting = [edge for edge in acting if edge.target in shown]
-            nodes += [Node(name, "instrument") for name in dict.fromkeys(e.source for e in acting)]
-            edges += acting
-        return cls(nodes, edges, known)
+        diagram = cls(nodes, [e for e in edges if e.source in shown and e.target in shown], known)
+        if not instruments:
+            return diagram
+        acting = [
+            Edge(row.instrument, row.gene, probability=1.0, doubtful=not row.valid)
+            for row in model.instruments_.itertuples()
+        ]
+        return diagram._with_causes(acting, "instrument")
+
+    def with_factors(self, model: Any, wanted: bool | None, threshold: float) -> "Diagram":
+        """Add the hidden factors with their larger loadings. None does so if those are few."""
+        loadings = getattr(model, "factor_loadings_", pd.DataFrame())
+        acting = [
+            Edge(factor, node, probability=1.0, effect=loading)
+            for factor, own in loadings.items()
+            for node, loading in own[own.abs() >= max(threshold, _MIN_LOADING)].items()
+        ]
+        widened = self._with_causes(acting, "hidden factor")
+        is_few = len(widened.edges) - len(self.edges) <= _MAX_LOADINGS
+        return widened if wanted or (wanted is None and is_few) else self
+
+    def _with_causes(self, acting: list[Edge], kind: str) -> "Diagram":
+        """Add those edges from outside the graph whose targets are shown."""
+        known = [*self.known, *dict.fromkeys(edge.source for edge in acting)]
+        shown = {node.name for node in self.nodes}
+        acting = [edge for edge in acting if edge.target in shown]
+        causes = [Node(name, kind) for name in dict.fromkeys(edge.source for edge in acting)]
+        return replace(self, nodes=self.nodes + causes, edges=self.edges + acting, known=known)
+
+    def with_edge_labels(self, column: str | bool | None) -> "Diagram":
+        """Write each edge's effect or probability on it."""
+        if not column:
+            return self
+        if column not in (True, "effect", "probability"):
+            raise ValueError(
+                f"edge_labels must be 'effect', 'probability' or None, not {column!r}."
+            )
+        numbers = [e.probability if column == "probability" else e.effect for e in self.edges]
+        texts = ["" if np.isnan(n) else f"{n:.2f}".replace("-", "\N{MINUS SIGN}") for n in numbers]
+        edges = [replace(edge, label=text) for edge, text in zip(self.edges, texts, strict=True)]
+        return replace(self, edges=edges)
 
     def with_labels(self, labels: Iterable[Hashable] | None) -> "Diagram":
         """Label only the given nodes."""
@@ -105,7 +163,9 @@ class Diagram:
         if isinstance(effects, pd.DataFrame):
             if "effect" not in effects:
                 raise ValueError("effects has no 'effect' column. Pass the column to colour by.")
-            effects = effects["effect"]
+            # An effect per unit says as much about the unit as about the node.
+            column = "standardized_effect" if "standardized_effect" in effects else "effect"
+            effects = effects[column].rename(column.replace("_", " "))
         series = pd.Series(effects, dtype=float)
         node_list(series.index, self.known, "effects")
         # A categorical node can have an effect for each level. The largest comes last, and stays.
@@ -115,9 +175,14 @@ class Diagram:
         return replace(self, nodes=nodes, effect_name=name)
 
 
-def edge_width(probability: float) -> float:
-    """Return the line width for a probability, in points."""
-    return 0.2 + 1.4 * probability**2
+def edge_width(size: float) -> float:
+    """Return the line width for a standardised effect, in points."""
+    return 0.25 + 3.2 * size
+
+
+def edge_opacity(probability: float) -> float:
+    """Return the opacity for a probability."""
+    return 0.1 + 0.9 * probability**2
 
 
 def node_list(names: Any, known: Sequence[Hashable], parameter: str) -> list[Hashable]:
@@ -143,10 +208,6 @@ def check_size(n_nodes: int, parameter: str) -> None:
             f"A picture holds 1 to {MAX_NODES:,} nodes, and this one would have {n_nodes:,}. "
             f"Choose the nodes with `{parameter}`."
         )
-
-
-def _sign(effect: float) -> str:
-    return "positive" if effect > 0 else "negative" if effect < 0 else "unsigned"
 
 
 def _surroundings(centre: set[Hashable], edges: list[Edge], radius: int) -> set[Hashable]:

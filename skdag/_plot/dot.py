@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from skdag._plot.diagram import SHAPES, SIGN_COLORS, Diagram, Edge, Node, edge_width
+from skdag._plot.diagram import SHAPES, SIGN_COLORS, Diagram, Edge, Node, edge_opacity, edge_width
 
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n", "\r": r"\r"})
 
@@ -25,7 +25,10 @@ def _node_statement(node: Node) -> str:
 
 
 def _edge_statement(edge: Edge) -> str:
-    style = f'color="{SIGN_COLORS[edge.sign]}", penwidth={edge_width(edge.probability):.2f}'
+    color = f"{SIGN_COLORS[edge.sign]}{round(255 * edge_opacity(edge.probability)):02x}"
+    style = f'color="{color}", penwidth={edge_width(edge.size):.2f}'
+    if edge.label:
+        style += f", label={_quote(edge.label)}"
     if edge.confounded:
         style += ", dir=both, style=dotted, constraint=false"
     elif not edge.directed:

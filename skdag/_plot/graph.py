@@ -16,13 +16,14 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import Collection, PathCollection, PolyCollection
 from matplotlib.colorbar import Colorbar
-from matplotlib.colors import Normalize
+from matplotlib.colors import Normalize, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.path import Path
 from matplotlib.text import Text
 
-from skdag._plot.diagram import SIGN_COLORS, Diagram, check_size, edge_width
+from skdag._plot.annotations import draw_edge_labels, draw_tiers
+from skdag._plot.diagram import SIGN_COLORS, Diagram, Edge, check_size, edge_opacity, edge_width
 from skdag._plot.layout import Layout, lay_out
 from skdag._plot.legend import COLORBAR_WIDTH, add_colorbar, add_legend
 from skdag._plot.shapes import (
@@ -57,11 +58,11 @@ class GraphDisplay:
     colorbar_: Colorbar | None
 
 
-def draw_graph(diagram: Diagram, ax: Axes | None) -> GraphDisplay:
+def draw_graph(diagram: Diagram, style: str, ax: Axes | None) -> GraphDisplay:
     """Lay out a diagram and draw it, with its legend, within the axes."""
     check_size(len(diagram.nodes), "focus")
     sizes = np.array([node_size(node) for node in diagram.nodes])
-    layout = lay_out(diagram, sizes, _PAGE if ax is None else size_in_points(ax))
+    layout = lay_out(diagram, sizes, _PAGE if ax is None else size_in_points(ax), style)
     if ax is None:
         ax = _new_axes(layout, has_colorbar=diagram.effect_name is not None)
     ax.set_axis_off()
@@ -81,7 +82,8 @@ def draw_graph(diagram: Diagram, ax: Axes | None) -> GraphDisplay:
         lines.append(_draw_edges(ax, diagram, layout))
         _draw_arrowheads(ax, diagram, layout)
     labels = _draw_labels(ax, diagram, layout, fills)
-    scaler = _Scaler(list(labels.values()), lines)
+    notes = draw_tiers(ax, layout) + draw_edge_labels(ax, diagram, layout, sizes)
+    scaler = _Scaler([*labels.values(), *notes], lines)
     ax.add_artist(scaler)
     scaler.rescale(zoom)
     if labels and zoom * FONT_SIZE < _MIN_FONT_SIZE:
@@ -100,7 +102,7 @@ class _Scaler(Artist):
 
     def __init__(self, labels: Sequence[Text], lines: Sequence[Collection]) -> None:
         super().__init__()
-        self.labels = labels
+        self.labels = [(label, float(label.get_fontsize())) for label in labels]
         self.lines = [(line, np.array(line.get_linewidth())) for line in lines]
         self.zoom = np.nan
         self.set_in_layout(False)
@@ -112,9 +114,9 @@ class _Scaler(Artist):
         if np.isclose(zoom, self.zoom):
             return
         self.zoom = zoom
-        for label in self.labels:
-            label.set_fontsize(max(zoom * FONT_SIZE, _MIN_FONT_SIZE))
-            label.set_visible(zoom * FONT_SIZE >= _MIN_FONT_SIZE)
+        for label, size in self.labels:
+            label.set_fontsize(max(zoom * size, _MIN_FONT_SIZE))
+            label.set_visible(zoom * size >= _MIN_FONT_SIZE)
         for line, widths in self.lines:
             line.set_linewidth(zoom * widths)
 
@@ -151,6 +153,12 @@ def _effect_colors(diagram: Diagram) -> ScalarMappable:
     return ScalarMappable(Normalize(-largest, largest), colormap)
 
 
+def _edge_color(edge: Edge, opacity: float) -> tuple[float, float, float, float]:
+    """Where edges crowd, the weak ones recede first."""
+    faded = opacity + (1 - opacity) * min(2 * edge.size, 1.0) ** 2 * (opacity > 0.3)
+    return to_rgba(SIGN_COLORS[edge.sign], faded * edge_opacity(edge.probability))
+
+
 def _draw_edges(ax: Axes, diagram: Diagram, layout: Layout) -> Collection:
     paths = [
         Path(curve, [Path.MOVETO] + [Path.CURVE4] * (len(curve) - 1)) for curve in layout.curves
@@ -158,12 +166,11 @@ def _draw_edges(ax: Axes, diagram: Diagram, layout: Layout) -> Collection:
     lines = PathCollection(
         paths,
         facecolors="none",
-        edgecolors=[SIGN_COLORS[edge.sign] for edge in diagram.edges],
-        linewidths=[edge_width(edge.probability) for edge in diagram.edges],
+        edgecolors=[_edge_color(edge, layout.opacity) for edge in diagram.edges],
+        linewidths=[edge_width(edge.size) for edge in diagram.edges],
         linestyles=[
             ":" if edge.confounded else "--" if edge.doubtful else "-" for edge in diagram.edges
         ],
-        alpha=layout.opacity,
         zorder=1,
     )
     return ax.add_collection(lines, autolim=False)
@@ -173,10 +180,9 @@ def _draw_arrowheads(ax: Axes, diagram: Diagram, layout: Layout) -> None:
     routes = zip(diagram.edges, layout.curves, layout.tips, strict=True)
     arrows = [(edge, curve[-1], tip) for edge, curve, tip in routes if tip is not None]
     heads = PolyCollection(
-        [arrowhead(base, tip) for _, base, tip in arrows],
-        facecolors=[SIGN_COLORS[edge.sign] for edge, _, _ in arrows],
+        [arrowhead(base, tip, edge_width(edge.size)) for edge, base, tip in arrows],
+        facecolors=[_edge_color(edge, min(1, 1.3 * layout.opacity)) for edge, _, _ in arrows],
         linewidths=0,
-        alpha=min(1, 2 * layout.opacity),
         zorder=1.5,
     )
     ax.add_collection(heads, autolim=False)
@@ -189,7 +195,7 @@ def _draw_nodes(
     outlines = PolyCollection(
         [centre + size * OUTLINES[node.kind] for node, centre, size in placed],
         facecolors=fills,
-        edgecolors=INK,
+        edgecolors=[NO_EFFECT if node.kind == "hidden factor" else INK for node in diagram.nodes],
         linewidths=[2.0 if node.in_focus else 0.7 for node in diagram.nodes],
         zorder=2,
     )
@@ -206,6 +212,7 @@ def _draw_labels(
             y,
             str(node.name),
             color="white" if on_dark else "black",
+            fontsize=FONT_SIZE,
             ha="center",
             va="center",
             clip_on=True,

@@ -4,9 +4,11 @@ Graphviz sees numbered shapes of fixed size and never a name, so the layout depe
 its fonts nor its escapes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
+import networkx as nx
 import numpy as np
 from pygraphviz import AGraph
 from scipy.stats import rankdata
@@ -16,7 +18,14 @@ from skdag._plot.shapes import POINTS_PER_INCH
 
 # Layers grow with every edge that crosses them, and past these sizes fit on no page.
 MAX_LAYERED_NODES, MAX_LAYERED_EDGES = 150, 200
-_MAX_LAYERED_LENGTH = 20 * POINTS_PER_INCH  # which a hub with sixty children exceeds
+_PAGE_WIDTH = 7 * POINTS_PER_INCH
+_UNSEEN = {"style": "invis", "weight": 0, "id": -1}
+_MAX_LENGTH = 20 * POINTS_PER_INCH  # which a hub with sixty children exceeds
+_MAX_CROSSINGS = 1.0  # for each edge; past this, an eye cannot follow one through the layers
+_STYLES = ("auto", "layers", "tiers", "force")
+TIER_MARGIN = 16.0  # holds the names of the tiers
+# These outlines are drawn squarer than Graphviz would, so edges should stop as at a box.
+_ROUTED = dict.fromkeys(["ordinal", "count", "survival"], "box")
 _GAP = 7.0
 _FILL = 0.5  # the share of a large graph's disc that its nodes and their gaps cover
 
@@ -30,28 +39,109 @@ class Layout:
     curves: list[np.ndarray]  # each edge's cubic Bezier control points
     tips: list[np.ndarray | None]  # the point of each edge's arrowhead
     opacity: float = 1.0  # of the edges; lower where they cross freely
+    tiers: dict[int, tuple[float, float]] = field(default_factory=dict)  # the foot and the top
 
 
-def lay_out(diagram: Diagram, sizes: np.ndarray, room: np.ndarray) -> Layout:
+def lay_out(diagram: Diagram, sizes: np.ndarray, room: np.ndarray, style: str) -> Layout:
     """Lay out nodes of the given widths and heights, to suit a frame shaped like ``room``."""
+    if style not in _STYLES:
+        raise ValueError(f"layout must be one of {_STYLES}, not {style!r}.")
+    has_tiers = len({node.tier for node in diagram.nodes} - {None}) > 1
+    if style == "tiers" and not has_tiers:
+        raise ValueError("layout='tiers' needs nodes of two or more of Knowledge's tiers.")
     linked = {end for edge in diagram.edges for end in (edge.source, edge.target)}
     is_linked = np.array([node.name in linked for node in diagram.nodes])
     core = replace(diagram, nodes=[node for node in diagram.nodes if node.name in linked])
-    drafts = _drafts(core, sizes[is_linked])
+    is_small = len(linked) <= MAX_LAYERED_NODES and len(diagram.edges) <= MAX_LAYERED_EDGES
+    if style == "tiers" or (style == "auto" and has_tiers and is_small):
+        tiered = _in_tiers(diagram, sizes)
+        if style == "tiers" or _is_legible(tiered, 1.5 * _PAGE_WIDTH):
+            return tiered
+
+    drafts = [] if diagram.edges else [Layout(np.zeros(2), np.empty((0, 2)), [], [])]
+    if not drafts and (style == "layers" or (style == "auto" and is_small)):
+        drafts = _in_layers(core, sizes[is_linked])
+        drafts = [own for own in drafts if style == "layers" or _is_legible(own, _MAX_LENGTH)]
+    if not drafts:
+        drafts = [
+            (_by_force if len(linked) <= MAX_LAYERED_NODES else _in_a_disc)(core, sizes[is_linked])
+        ]
     layouts = [_add_isolated(draft, sizes, is_linked, room) for draft in drafts]
     # Drafts come in order of preference, which outweighs a small loss of scale.
     scales = np.array([(room / layout.size).min() for layout in layouts])
     return layouts[np.argmax(scales >= 0.92 * scales.max())]
 
 
-def _drafts(diagram: Diagram, sizes: np.ndarray) -> list[Layout]:
-    if not diagram.edges:
-        return [Layout(np.zeros(2), np.empty((0, 2)), [], [])]
-    if len(sizes) <= MAX_LAYERED_NODES and len(diagram.edges) <= MAX_LAYERED_EDGES:
-        layered = _in_layers(diagram, sizes)
-        if min(layout.size.max() for layout in layered) <= _MAX_LAYERED_LENGTH:
-            return layered
-    return [_in_a_disc(diagram, sizes)]
+def _is_legible(layout: Layout, max_length: float) -> bool:
+    """Tell whether a layout fits, and its edges, taken as straight, cross each other little."""
+    starts, ends = (
+        np.reshape([curve[k] for curve in layout.curves], (-1, 2)) @ (1, 1j) for k in (0, -1)
+    )
+    along = np.conj(ends - starts)[:, None]
+    sides = [(along * (own - starts[:, None])).imag for own in (starts, ends)]
+    straddles = sides[0] * sides[1] < 0
+    n_crossings = np.sum(straddles & straddles.T) / 2
+    return layout.size.max() <= max_length and n_crossings <= _MAX_CROSSINGS * len(starts)
+
+
+def _in_tiers(diagram: Diagram, sizes: np.ndarray) -> Layout:
+    """Give each tier a band of layers, earliest at the top."""
+    graph = _shapes(diagram, sizes, 0.6, nodesep=0.14, ranksep=0.36 + len(diagram.edges) / 300)
+    tiers = np.array([-1 if node.tier is None else node.tier for node in diagram.nodes])
+    members = {tier: np.flatnonzero(tiers == tier) for tier in np.unique(tiers[tiers >= 0])}
+    for tier, later in pairwise(members):  # an unseen point parts each tier from the next
+        graph.add_node(border := f"after{tier}", shape="point", width=0)
+        graph.add_edges_from([(v, border) for v in members[tier]], minlen=0, **_UNSEEN)
+        graph.add_edges_from([(border, v) for v in members[later]], minlen=1, **_UNSEEN)
+    layout = _run(graph, "dot", len(sizes))
+    heights = layout.centres[:, 1] + sizes[:, 1] * np.c_[[-0.5, 0.5]] + np.c_[[-_GAP, _GAP]]
+    shift = np.array([TIER_MARGIN + _GAP, _GAP])
+    bands = {
+        int(tier): (heights[0, own].min() + _GAP, heights[1, own].max() + _GAP)
+        for tier, own in members.items()
+    }
+    return replace(_moved(layout, shift), size=layout.size + shift + _GAP, tiers=bands)
+
+
+def _by_force(diagram: Diagram, sizes: np.ndarray) -> Layout:
+    """Pull nodes together by their effects, so that the strong edges are short and form clusters."""
+    numbers = {node.name: number for number, node in enumerate(diagram.nodes)}
+    springs = nx.empty_graph(len(sizes))
+    springs.add_edges_from(
+        (numbers[edge.source], numbers[edge.target], {"length": 1 / (0.15 + edge.size)})
+        for edge in diagram.edges
+    )
+    lengths = nx.floyd_warshall_numpy(springs, weight="length")
+    lengths = np.minimum(lengths, np.quantile(lengths[np.isfinite(lengths)], 0.98) + 1)
+    places = nx.kamada_kawai_layout(
+        springs, dist={k: dict(enumerate(own)) for k, own in enumerate(lengths)}
+    )
+    centres = np.array(list(places.values()))
+    centres = centres @ np.linalg.svd(centres, full_matrices=False)[2].T  # the long axis across
+    area = (sizes + _GAP).prod(axis=1).sum() * (4 + min(len(diagram.edges) / len(sizes), 5))
+    centres *= np.sqrt(area) / np.ptp(centres, axis=0).mean()
+
+    graph = _shapes(diagram, sizes, 0.55, overlap="vpsc", sep="+9", esep="+3", splines="true")
+    for node, (x, y) in zip(graph.nodes(), centres, strict=True):
+        node.attr["pos"] = f"{x},{y}"
+    if len(diagram.edges) > 2 * MAX_LAYERED_EDGES:  # routing around nodes would take minutes
+        graph.graph_attr["splines"] = "line"
+    return _faded(_run(graph, "nop", len(sizes)), least=0.35, most=1.0)
+
+
+def _faded(layout: Layout, least: float, most: float) -> Layout:
+    """The more of the page the edges would cover, the fainter they are, so the nodes stay in front."""
+    ink = sum(np.hypot(*(curve[-1] - curve[0])) for curve in layout.curves) / layout.size.prod()
+    return replace(layout, opacity=float(np.clip(0.06 / ink, least, most)))
+
+
+def _moved(layout: Layout, shift: np.ndarray) -> Layout:
+    return replace(
+        layout,
+        centres=layout.centres + shift,
+        curves=[curve + shift for curve in layout.curves],
+        tips=[None if tip is None else tip + shift for tip in layout.tips],
+    )
 
 
 def _in_layers(diagram: Diagram, sizes: np.ndarray) -> list[Layout]:
@@ -59,7 +149,11 @@ def _in_layers(diagram: Diagram, sizes: np.ndarray) -> list[Layout]:
     tight = 0.33  # inches between layers
     roomy = tight + len(diagram.edges) / 200  # keeps steep edges apart
     return [
-        _run(_shapes(diagram, sizes, 0.6, nodesep=0.1, ranksep=gap, rankdir=way, pack=pack), "dot")
+        _run(
+            _shapes(diagram, sizes, 0.6, nodesep=0.1, ranksep=gap, rankdir=way, pack=pack),
+            "dot",
+            len(sizes),
+        )
         for gap in (roomy, tight)
         for pack in ("false", 4)
         for way in ("TB", "LR")
@@ -82,10 +176,8 @@ def _in_a_disc(diagram: Diagram, sizes: np.ndarray) -> Layout:
     graph = _shapes(diagram, sizes, 0.45, overlap="vpsc", sep=f"+{_GAP / 2}")
     for node, radius, angle in zip(graph.nodes(), radii, angles, strict=True):
         node.attr["pos"] = f"{radius * np.cos(angle)},{radius * np.sin(angle)}"
-    layout = _run(graph, "nop")  # moves nodes only to undo overlaps
-    # The more of the page the edges would cover, the fainter they are, so the nodes stay in front.
-    ink = sum(np.hypot(*(curve[-1] - curve[0])) for curve in layout.curves) / layout.size.prod()
-    return replace(layout, opacity=float(np.clip(0.09 / ink, 0.1, 0.7)))
+    # This moves nodes only to undo overlaps.
+    return _faded(_run(graph, "nop", len(sizes)), least=0.1, most=0.7)
 
 
 def _add_isolated(
@@ -108,39 +200,41 @@ def _add_isolated(
     centres[is_linked] = layout.centres + shift
     centres[~is_linked, 0] = from_left + (width - row_widths[rows]) / 2
     centres[~is_linked, 1] = height - (rows + 0.5) * row_height
-    return replace(
-        layout,
-        size=np.array([width, layout.size[1] + shift[1]]),
-        centres=centres,
-        curves=[curve + shift for curve in layout.curves],
-        tips=[None if tip is None else tip + shift for tip in layout.tips],
-    )
+    size = np.array([width, layout.size[1] + shift[1]])
+    return replace(_moved(layout, shift), size=size, centres=centres)
 
 
 def _shapes(diagram: Diagram, sizes: np.ndarray, arrow_size: float, **options: Any) -> AGraph:
-    graph = AGraph(directed=True, **options)
+    graph = AGraph(directed=True, strict=False, **options)
     graph.node_attr.update(label="", fixedsize="true")
     graph.edge_attr.update(arrowsize=arrow_size)
     numbers = {node.name: number for number, node in enumerate(diagram.nodes)}
     for node, (width, height) in zip(diagram.nodes, sizes / POINTS_PER_INCH, strict=True):
-        graph.add_node(numbers[node.name], shape=SHAPES[node.kind], width=width, height=height)
+        graph.add_node(
+            numbers[node.name],
+            shape=_ROUTED.get(node.kind, SHAPES[node.kind]),
+            width=width,
+            height=height,
+        )
     for number, edge in enumerate(diagram.edges):
         head = "forward" if edge.directed else "none"
-        graph.add_edge(numbers[edge.source], numbers[edge.target], id=number, dir=head)
+        ends = numbers[edge.source], numbers[edge.target]
+        graph.add_edge(*ends, id=number, dir=head, constraint=not edge.confounded)
     return graph
 
 
-def _run(graph: AGraph, program: str) -> Layout:
+def _run(graph: AGraph, program: str, n_nodes: int) -> Layout:
     graph.layout(program)
     lower, upper = _points(graph.graph_attr["bb"])
     curves, tips = [], []
-    for edge in sorted(graph.edges(), key=lambda edge: int(edge.attr["id"])):
+    shown = [edge for edge in graph.edges() if edge.attr["id"] != "-1"]
+    for edge in sorted(shown, key=lambda edge: int(edge.attr["id"])):
         route = edge.attr["pos"]  # "e,x,y", the arrow's tip, comes first if there is one
         points = _points(route.removeprefix("e,")) - lower
         has_tip = route.startswith("e,")
         tips.append(points[0] if has_tip else None)
         curves.append(points[1:] if has_tip else points)
-    return Layout(upper - lower, _centres(graph) - lower, curves, tips)
+    return Layout(upper - lower, _centres(graph)[:n_nodes] - lower, curves, tips)
 
 
 def _centres(graph: AGraph) -> np.ndarray:

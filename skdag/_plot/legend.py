@@ -10,7 +10,7 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.path import Path
 
-from skdag._plot.diagram import SIGN_COLORS, Diagram, edge_width
+from skdag._plot.diagram import SIGN_COLORS, Diagram, edge_opacity, edge_width
 from skdag._plot.shapes import INK, NO_EFFECT, OUTLINES, PAPER, PLAIN_TEXT, size_in_points
 
 COLORBAR_WIDTH = 7.0  # with its numbers and its name, in font sizes
@@ -54,7 +54,9 @@ def add_colorbar(ax: Axes, colors: ScalarMappable, name: str, font_size: float) 
 
 def _node_handles(diagram: Diagram, font_size: float) -> list[Line2D]:
     def shape(label: str, kind: str, fill: str = PAPER) -> Line2D:
-        return _symbol(label, OUTLINES[kind] * (1, 0.55), font_size, mfc=fill, mew=font_size / 12)
+        outline = OUTLINES[kind] * (1, 0.55)
+        ink = NO_EFFECT if kind == "hidden factor" else INK
+        return _symbol(label, outline, font_size, mfc=fill, mec=ink, mew=font_size / 12)
 
     kinds = {node.kind for node in diagram.nodes}
     handles = [shape(kind, kind) for kind in OUTLINES if kind in kinds]
@@ -65,8 +67,8 @@ def _node_handles(diagram: Diagram, font_size: float) -> list[Line2D]:
 
 
 def _edge_handles(diagram: Diagram, font_size: float) -> list[Line2D]:
-    def line(label: str, probability: float = 0.8, color: str = INK, **style: Any) -> Line2D:
-        width = edge_width(probability) * font_size / 8
+    def line(label: str, size: float = 0.25, color: str = INK, **style: Any) -> Line2D:
+        width = edge_width(size) * font_size / 8
         return Line2D([], [], label=label, color=color, linewidth=width, **style)
 
     edges, handles = diagram.edges, []
@@ -79,12 +81,14 @@ def _edge_handles(diagram: Diagram, font_size: float) -> list[Line2D]:
     if any(edge.confounded for edge in edges):
         handles.append(line("hidden common cause", linestyle=":"))
     signs = {edge.sign for edge in edges if not edge.confounded}
-    handles += [line(_SIGN_NAMES[s], 1, color) for s, color in SIGN_COLORS.items() if s in signs]
-    if edges:
-        handles += [line(f"probability {probability:g}", probability) for probability in (0.5, 1)]
+    handles += [line(_SIGN_NAMES[s], color=c) for s, c in SIGN_COLORS.items() if s in signs]
+    if signs - {"unsigned"}:
+        handles += [line(f"effect of {size:g} SD", size) for size in (0.1, 0.5)]
+    if any(edge.probability < 0.8 for edge in edges):
+        handles.append(line("probability 0.5", alpha=edge_opacity(0.5)))
     return handles
 
 
 def _symbol(label: str, outline: np.ndarray, font_size: float, **style: Any) -> Line2D:
     closed = Path([*outline, outline[0]], closed=True)
-    return Line2D([], [], label=label, ls="", marker=closed, ms=2 * font_size, mec=INK, **style)
+    return Line2D([], [], label=label, ls="", marker=closed, ms=2 * font_size, **style)

@@ -16,6 +16,7 @@ FONT_SIZE = 9.0
 # Names are the user's text, never mathematics or TeX.
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 INK, PAPER = "#333333", "#ffffff"
+BAND = "#f3f3f3"
 NO_EFFECT = "#c8c8c8"  # among coloured nodes, white would read as an effect of zero
 
 _ANGLES = np.linspace(0, 2 * np.pi, 48, endpoint=False)
@@ -24,8 +25,10 @@ OUTLINES = {
     "continuous": np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / 2,
     "categorical": np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2,
     "ordinal": np.array([[-5, -5], [5, -5], [4, 5], [-4, 5]]) / 10,
-    "survival": np.array([[-5, -2], [-4, -5], [4, -5], [5, -2], [5, 2], [4, 5], [-4, 5], [-5, 2]])
+    "count": np.array([[-5, -2], [-4, -5], [4, -5], [5, -2], [5, 2], [4, 5], [-4, 5], [-5, 2]])
     / 10,
+    "survival": np.array([[-5, -5], [4, -5], [5, 5], [-4, 5]]) / 10,
+    "hidden factor": np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / 2,
     "instrument": np.array([[-2, 0], [-1, -2], [1, -2], [2, 0], [1, 2], [-1, 2]]) / 4,
 }
 # How much wider and taller than its text an outline must be to enclose it.
@@ -33,7 +36,9 @@ _STRETCH = {
     "continuous": (1.2, 1.6),
     "categorical": (1.06, 1.3),
     "ordinal": (1.25, 1.3),
-    "survival": (1.2, 1.4),
+    "count": (1.12, 1.4),
+    "survival": (1.25, 1.3),
+    "hidden factor": (1.2, 2.0),
     "instrument": (1.3, 1.6),
 }
 _DOT_SIZE = 8.0
@@ -64,8 +69,8 @@ def node_size(node: Node) -> np.ndarray:
     return np.array([max(width, height), height])
 
 
-def arrowhead(base: np.ndarray, tip: np.ndarray) -> np.ndarray:
+def arrowhead(base: np.ndarray, tip: np.ndarray, line_width: float) -> np.ndarray:
     """Return the corners of the triangle that points from ``base`` to ``tip``."""
     along = tip - base
-    across = 0.36 * np.array([-along[1], along[0]])
+    across = (0.3 + 0.6 * line_width / max(np.hypot(*along), 1.0)) * np.array([-along[1], along[0]])
     return np.array([tip, base + across, base - across])
