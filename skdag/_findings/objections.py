@@ -24,7 +24,7 @@ def missing_arrows(
     """
     data, constraints = imputations.data, imputations.table.constraints
     problem = Problem(data, ScreeningSelector(), FisherZTest(), 0.05, constraints, seed)
-    arrows = to_arrows(OrderSearch(n_factors=0).search(problem).dag)
+    arrows = to_arrows(OrderSearch(n_factors=0, confounding=False).search(problem).dag)
     arrows = arrows[~constraints.requires(*arrows.T)]
     if not len(arrows):
         return arrows, np.empty(0)

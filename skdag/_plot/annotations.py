@@ -2,8 +2,8 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.bezier import BezierSegment
 from matplotlib.patches import Rectangle
-from matplotlib.path import Path
 from matplotlib.text import Text
 
 from skdag._plot.diagram import SIGN_COLORS, Diagram
@@ -53,8 +53,8 @@ def _note(ax: Axes, place: tuple[float, float], text: str, **style: object) -> T
 
 def _points_along(curve: np.ndarray, n_points: int = 25) -> np.ndarray:
     """Return evenly spaced points on a chain of cubic Bezier curves, short of its ends."""
-    path = Path(curve, [Path.MOVETO] + [Path.CURVE4] * (len(curve) - 1))
-    points = np.concatenate([piece(np.linspace(0, 1, 12)) for piece, _ in path.iter_bezier()])
+    pieces = [BezierSegment(curve[start : start + 4]) for start in range(0, len(curve) - 1, 3)]
+    points = np.concatenate([piece(np.linspace(0, 1, 12)) for piece in pieces])
     lengths = np.append(0, np.hypot(*np.diff(points, axis=0).T).cumsum())
     wanted = np.linspace(0.1, 0.9, n_points) * lengths[-1]
     return np.column_stack([np.interp(wanted, lengths, own) for own in points.T])

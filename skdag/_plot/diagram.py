@@ -10,17 +10,19 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
+from skdag.search import FixedGraph
+
 MAX_NODES = 5000  # of a drawing: its layout is quadratic, and no page can show more
 _MIN_LOADING = 0.3  # the customary cut-off for reporting one
 _MAX_LOADINGS = 60  # more would bury the graph
-_UNKNOWN_SIZE = 0.2
+_UNKNOWN_SIZE = 0.12
 
 SHAPES = {
     "continuous": "ellipse",
     "categorical": "box",
     "ordinal": "trapezium",
-    "count": "octagon",
-    "survival": "parallelogram",
+    "count": "parallelogram",
+    "survival": "octagon",
     "instrument": "hexagon",
     "hidden factor": "ellipse",
 }
@@ -97,6 +99,10 @@ class Diagram:
             Edge(row.source, row.target, row.probability, directed=False, confounded=True)
             for row in getattr(model, "confounded_", pd.DataFrame()).itertuples()
         ]
+        if isinstance(search := getattr(model, "search", None), FixedGraph):
+            edges += [
+                Edge(*pair, 1.0, False, confounded=True) for pair in search._confounded_pairs()
+            ]
         edges = [
             e for e in edges if not (abs(e.effect) < threshold or e.probability < min_probability)
         ]

@@ -39,8 +39,10 @@ def draw_effect(dependence: Dependence, ax: Axes | None) -> EffectDisplay:
     is_single = curve.shape[1] == 1
     for number, (name, line) in enumerate(curve.items()):
         color, own = _COLORS[number % len(_COLORS)], pd.Series(points[:, number]).groupby(bins)
-        style = {"ls": "", "marker": "_", "ms": 26, "mew": 2} if by_level else {"lw": 2}
-        (drawn,) = ax.plot(grid, line, color=color, label="model" if is_single else f" {name}")
+        style = {"ls": "", "marker": "_", "ms": 20, "mew": 2} if by_level else {"lw": 2}
+        (drawn,) = ax.plot(
+            grid, line, color=color, label="model" if is_single else f" {_text(name)}"
+        )
         drawn.set(**style)
         means = ax.errorbar(
             middles,
@@ -53,14 +55,24 @@ def draw_effect(dependence: Dependence, ax: Axes | None) -> EffectDisplay:
         )
         means.set_label("means of rows" if is_single else "_")
     if by_level:
-        ax.set_xticks(grid, [str(level) for level in curve.index], **PLAIN_TEXT)
+        ax.set_xticks(grid, [_text(level) for level in curve.index], **PLAIN_TEXT)
         ax.set_xlim(-0.5, len(grid) - 0.5)
-    level = f" = {curve.columns[0]}" if is_single else ""
+    level = f" = {_text(curve.columns[0])}" if is_single else ""
     ax.set_xlabel(str(curve.index.name), **PLAIN_TEXT)
     ax.set_ylabel(f"probability of {target}{level}" if has_levels else target, **PLAIN_TEXT)
     ax.spines[["top", "right"]].set_visible(False)
     legend = ax.legend(
-        frameon=False, fontsize="small", loc="lower left", bbox_to_anchor=(0, 1), ncols=4
+        frameon=False,
+        fontsize="small",
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=6,
+        columnspacing=1,
+        handlelength=1.5,
     )
     plt.setp(legend.get_texts(), **PLAIN_TEXT)
     return EffectDisplay(root_figure(ax), ax, curve)
+
+
+def _text(level: object) -> str:
+    return f"{level:g}" if isinstance(level, float) else str(level)

@@ -155,7 +155,7 @@ def _effect_colors(diagram: Diagram) -> ScalarMappable:
 
 def _edge_color(edge: Edge, opacity: float) -> tuple[float, float, float, float]:
     """Where edges crowd, the weak ones recede first."""
-    faded = opacity + (1 - opacity) * min(2 * edge.size, 1.0) ** 2 * (opacity > 0.3)
+    faded = opacity + (1 - opacity) * min(edge.size / 0.3, 1.0) ** 3 * (opacity >= 0.2)
     return to_rgba(SIGN_COLORS[edge.sign], faded * edge_opacity(edge.probability))
 
 
@@ -181,7 +181,7 @@ def _draw_arrowheads(ax: Axes, diagram: Diagram, layout: Layout) -> None:
     arrows = [(edge, curve[-1], tip) for edge, curve, tip in routes if tip is not None]
     heads = PolyCollection(
         [arrowhead(base, tip, edge_width(edge.size)) for edge, base, tip in arrows],
-        facecolors=[_edge_color(edge, min(1, 1.3 * layout.opacity)) for edge, _, _ in arrows],
+        facecolors=[_edge_color(edge, layout.opacity) for edge, _, _ in arrows],
         linewidths=0,
         zorder=1.5,
     )

@@ -21,7 +21,7 @@ MAX_LAYERED_NODES, MAX_LAYERED_EDGES = 150, 200
 _PAGE_WIDTH = 7 * POINTS_PER_INCH
 _UNSEEN = {"style": "invis", "weight": 0, "id": -1}
 _MAX_LENGTH = 20 * POINTS_PER_INCH  # which a hub with sixty children exceeds
-_MAX_CROSSINGS = 1.0  # for each edge; past this, an eye cannot follow one through the layers
+_MAX_CROSSINGS = 2.0  # for each edge; past this, an eye cannot follow one through the layers
 _STYLES = ("auto", "layers", "tiers", "force")
 TIER_MARGIN = 16.0  # holds the names of the tiers
 # These outlines are drawn squarer than Graphviz would, so edges should stop as at a box.
@@ -81,18 +81,27 @@ def _is_legible(layout: Layout, max_length: float) -> bool:
     sides = [(along * (own - starts[:, None])).imag for own in (starts, ends)]
     straddles = sides[0] * sides[1] < 0
     n_crossings = np.sum(straddles & straddles.T) / 2
-    return layout.size.max() <= max_length and n_crossings <= _MAX_CROSSINGS * len(starts)
+    return bool(layout.size.max() <= max_length and n_crossings <= _MAX_CROSSINGS * len(starts))
 
 
 def _in_tiers(diagram: Diagram, sizes: np.ndarray) -> Layout:
     """Give each tier a band of layers, earliest at the top."""
-    graph = _shapes(diagram, sizes, 0.6, nodesep=0.14, ranksep=0.36 + len(diagram.edges) / 300)
+    graph = _shapes(diagram, sizes, 0.6)
     tiers = np.array([-1 if node.tier is None else node.tier for node in diagram.nodes])
     members = {tier: np.flatnonzero(tiers == tier) for tier in np.unique(tiers[tiers >= 0])}
     for tier, later in pairwise(members):  # an unseen point parts each tier from the next
         graph.add_node(border := f"after{tier}", shape="point", width=0)
         graph.add_edges_from([(v, border) for v in members[tier]], minlen=0, **_UNSEEN)
         graph.add_edges_from([(border, v) for v in members[later]], minlen=1, **_UNSEEN)
+    graph.layout("dot")
+    # Unseen edges take room, so keep only the layers, and hold those in order by one unseen line.
+    _, layers = np.unique(-_centres(graph)[: len(sizes), 1].round(), return_inverse=True)
+    graph = _shapes(diagram, sizes, 0.6, nodesep=0.14, ranksep=0.36 + len(diagram.edges) / 400)
+    line = [f"layer{layer}" for layer in range(layers.max() + 1)]
+    graph.add_nodes_from(line, shape="point", width=0)
+    graph.add_edges_from(pairwise(line), **_UNSEEN)
+    for layer, point in enumerate(line):
+        graph.add_subgraph([point, *np.flatnonzero(layers == layer).tolist()], rank="same")
     layout = _run(graph, "dot", len(sizes))
     heights = layout.centres[:, 1] + sizes[:, 1] * np.c_[[-0.5, 0.5]] + np.c_[[-_GAP, _GAP]]
     shift = np.array([TIER_MARGIN + _GAP, _GAP])
@@ -104,15 +113,20 @@ def _in_tiers(diagram: Diagram, sizes: np.ndarray) -> Layout:
 
 
 def _by_force(diagram: Diagram, sizes: np.ndarray) -> Layout:
-    """Pull nodes together by their effects, so that the strong edges are short and form clusters."""
+    """Pull nodes together by their effects, so that strong edges are short and form clusters."""
     numbers = {node.name: number for number, node in enumerate(diagram.nodes)}
     springs = nx.empty_graph(len(sizes))
     springs.add_edges_from(
-        (numbers[edge.source], numbers[edge.target], {"length": 1 / (0.15 + edge.size)})
+        (
+            numbers[edge.source],
+            numbers[edge.target],
+            {"length": (0.04 + min(edge.size, 0.4)) ** -1.5},
+        )
         for edge in diagram.edges
     )
     lengths = nx.floyd_warshall_numpy(springs, weight="length")
-    lengths = np.minimum(lengths, np.quantile(lengths[np.isfinite(lengths)], 0.98) + 1)
+    lengths = np.minimum(lengths, np.quantile(lengths[np.isfinite(lengths) & (lengths > 0)], 0.85))
+    lengths /= lengths.mean()
     places = nx.kamada_kawai_layout(
         springs, dist={k: dict(enumerate(own)) for k, own in enumerate(lengths)}
     )
@@ -126,13 +140,13 @@ def _by_force(diagram: Diagram, sizes: np.ndarray) -> Layout:
         node.attr["pos"] = f"{x},{y}"
     if len(diagram.edges) > 2 * MAX_LAYERED_EDGES:  # routing around nodes would take minutes
         graph.graph_attr["splines"] = "line"
-    return _faded(_run(graph, "nop", len(sizes)), least=0.35, most=1.0)
+    return _faded(_run(graph, "nop", len(sizes)), least=0.2, most=1.0)
 
 
 def _faded(layout: Layout, least: float, most: float) -> Layout:
-    """The more of the page the edges would cover, the fainter they are, so the nodes stay in front."""
+    """Fade the edges by how much of the page they cover, so that the nodes stay in front."""
     ink = sum(np.hypot(*(curve[-1] - curve[0])) for curve in layout.curves) / layout.size.prod()
-    return replace(layout, opacity=float(np.clip(0.06 / ink, least, most)))
+    return replace(layout, opacity=float(np.clip(0.04 / ink, least, most)))
 
 
 def _moved(layout: Layout, shift: np.ndarray) -> Layout:
@@ -219,7 +233,13 @@ def _shapes(diagram: Diagram, sizes: np.ndarray, arrow_size: float, **options: A
     for number, edge in enumerate(diagram.edges):
         head = "forward" if edge.directed else "none"
         ends = numbers[edge.source], numbers[edge.target]
-        graph.add_edge(*ends, id=number, dir=head, constraint=not edge.confounded)
+        graph.add_edge(
+            *ends,
+            id=number,
+            dir=head,
+            constraint=not edge.confounded,
+            weight=1 + round(8 * edge.size),
+        )
     return graph
 
 

@@ -25,9 +25,9 @@ OUTLINES = {
     "continuous": np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / 2,
     "categorical": np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2,
     "ordinal": np.array([[-5, -5], [5, -5], [4, 5], [-4, 5]]) / 10,
-    "count": np.array([[-5, -2], [-4, -5], [4, -5], [5, -2], [5, 2], [4, 5], [-4, 5], [-5, 2]])
+    "survival": np.array([[-5, -2], [-4, -5], [4, -5], [5, -2], [5, 2], [4, 5], [-4, 5], [-5, 2]])
     / 10,
-    "survival": np.array([[-5, -5], [4, -5], [5, 5], [-4, 5]]) / 10,
+    "count": np.array([[-5, -5], [4, -5], [5, 5], [-4, 5]]) / 10,
     "hidden factor": np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / 2,
     "instrument": np.array([[-2, 0], [-1, -2], [1, -2], [2, 0], [1, 2], [-1, 2]]) / 4,
 }
@@ -36,8 +36,8 @@ _STRETCH = {
     "continuous": (1.2, 1.6),
     "categorical": (1.06, 1.3),
     "ordinal": (1.25, 1.3),
-    "count": (1.12, 1.4),
-    "survival": (1.25, 1.3),
+    "survival": (1.2, 1.4),
+    "count": (1.25, 1.3),
     "hidden factor": (1.2, 2.0),
     "instrument": (1.3, 1.6),
 }

@@ -104,6 +104,7 @@ def find_borders(
         for name, loadings in model.factor_loadings_.items():
             factor = _Unmeasured(f"the hidden {name}, whose estimate causal_effect adjusts for")
             graph.add_edges_from((factor, node) for node in loadings.index[loadings != 0])
+            graph.add_edge(_Unmeasured("what the factors may share"), factor)
     if as_fitted:
         if graph.get_edge_data(outcome, exposure, {}).get("unsettled"):
             graph.remove_edge(outcome, exposure)
