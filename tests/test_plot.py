@@ -55,7 +55,7 @@ class Drawn(PlotMixin, BaseEstimator):
 def model():
     return Drawn().fit(
         ["a", "b", "c", "d", "alone"],
-        [("a", "b", 1.0, True, 0.5), ("b", "c", 0.6, False, -0.5), ("c", "d", 0.8, True, np.nan)],
+        [("a", "b", 1.0, True, 0.5), ("b", "c", 0.6, False, -0.7), ("c", "d", 0.8, True, np.nan)],
         categorical=["d"],
         instruments=[("a", "rs1", True), ("b", "rs1", True), ("d", "rs2", False)],
     )
@@ -143,11 +143,12 @@ def test_small_axes_hold_a_small_graph_and_hide_the_names_of_a_large_one():
     assert not any(label.get_visible() for label in display.labels_.values())
 
 
-def test_edges_show_probability_sign_and_settled_direction(model):
+def test_edges_show_size_probability_sign_and_settled_direction(model):
     display = model.plot()
     _, edges, heads = parts(display)
     assert [to_hex(color) for color in edges.get_edgecolor()] == list(SIGN_COLORS.values())
-    assert np.argsort(edges.get_linewidth()).tolist() == [1, 2, 0]
+    assert np.argsort(edges.get_edgecolor()[:, 3]).tolist() == [1, 2, 0]
+    assert np.argsort(edges.get_linewidth()).tolist() == [2, 0, 1]
 
     centres = np.array([label.get_position() for label in display.labels_.values()])
     tips = [head.vertices[0] for head in heads.get_paths()]

@@ -22,6 +22,7 @@ _PAGE_WIDTH = 7 * POINTS_PER_INCH
 _UNSEEN = {"style": "invis", "weight": 0, "id": -1}
 _MAX_LENGTH = 20 * POINTS_PER_INCH  # which a hub with sixty children exceeds
 _MAX_CROSSINGS = 2.0  # for each edge; past this, an eye cannot follow one through the layers
+_FEW_EDGES = 40  # which Graphviz bends clear of each other
 _STYLES = ("auto", "layers", "tiers", "force")
 TIER_MARGIN = 16.0  # holds the names of the tiers
 # These outlines are drawn squarer than Graphviz would, so edges should stop as at a box.
@@ -81,7 +82,8 @@ def _is_legible(layout: Layout, max_length: float) -> bool:
     sides = [(along * (own - starts[:, None])).imag for own in (starts, ends)]
     straddles = sides[0] * sides[1] < 0
     n_crossings = np.sum(straddles & straddles.T) / 2
-    return bool(layout.size.max() <= max_length and n_crossings <= _MAX_CROSSINGS * len(starts))
+    is_clear = len(starts) <= _FEW_EDGES or n_crossings <= _MAX_CROSSINGS * len(starts)
+    return bool(layout.size.max() <= max_length and is_clear)
 
 
 def _in_tiers(diagram: Diagram, sizes: np.ndarray) -> Layout:
