@@ -11,6 +11,7 @@ from scipy.special import gammaln, logsumexp
 from skdag import BootstrapDAG, Knowledge, MixedDAG
 from skdag._families.count import fit_counts
 from skdag.data import Dataset, Sample
+from skdag.effects import total_effects
 from skdag.search import HillClimbing
 
 pytestmark = pytest.mark.filterwarnings("ignore:These columns hold a few whole numbers")
@@ -205,3 +206,20 @@ def test_reads_work_with_every_kind_of_fit(rng, case):
     assert found >= true
     assert len(found) <= len(true) + 3
     assert np.isfinite(model.score(frame[:20]))
+
+
+@pytest.mark.parametrize("is_node", [True, False])
+def test_a_count_outcome_has_the_rate_ratios_of_statsmodels(rng, is_node):
+    frame = pd.DataFrame({"age": rng.normal(50, 10, 2000)})
+    frame["treated"] = frame.age + rng.normal(0, 15, 2000) > 50
+    frame["visits"] = negative_binomial(rng, np.exp(0.02 * frame.age - 0.5 * frame.treated), 2)
+    knowledge = Knowledge(roots=["age"], sinks=["visits"] * is_node)
+    model = MixedDAG(knowledge=knowledge).fit(frame if is_node else frame[["age", "treated"]])
+    found = total_effects(model, frame, "visits").loc["treated"]
+    design = sm.add_constant(frame[["age", "treated"]].astype(float))
+    oracle = sm.Poisson(frame.visits, design).fit(disp=0, cov_type="HC1")
+    assert found.rate_ratio == pytest.approx(np.exp(oracle.params.treated))
+    interval = [found.rate_ratio_low, found.rate_ratio_high]
+    assert_allclose(interval, np.exp(oracle.conf_int().loc["treated"]), rtol=0.002)
+    assert found.effect == pytest.approx(sm.OLS(frame.visits, design).fit().params.treated)
+    assert "rate_ratio" not in total_effects(model, frame, frame.visits + 0.5)

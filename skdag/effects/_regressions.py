@@ -120,7 +120,7 @@ class LinearRegression(Regression):
         super().__init__(sampling)
         observed = outcome[~np.isnan(outcome)]
         self._scale = observed.std()
-        self._outcome = outcome / self._scale
+        self.values, self._outcome = outcome, outcome / self._scale
 
     def outcome_columns(self) -> list[np.ndarray]:
         return [self._outcome]
@@ -181,6 +181,31 @@ class LogisticRegression(Regression):
     ) -> Linearization | None:
         codes = self._codes[rows]
         return linearize_glm(design, codes, weights, "Binomial") if np.ptp(codes) else None
+
+
+class PoissonRegression(Regression):
+    """A log-linear mean for counts. Its errors are robust, so it may be overdispersed."""
+
+    failure = "constant, collinear, or has only zeros"
+
+    def __init__(self, outcome: np.ndarray, sampling: Sampling) -> None:
+        super().__init__(sampling)
+        self._counts = outcome
+
+    def outcome_columns(self) -> list[np.ndarray]:
+        return [np.log1p(self._counts)]
+
+    def _fit(self, design: np.ndarray, rows: np.ndarray) -> Fit:
+        return self._fit_sampled(design, rows, len(design))
+
+    def _linearize(
+        self, design: np.ndarray, rows: np.ndarray, weights: np.ndarray
+    ) -> Linearization | None:
+        counts = self._counts[rows]
+        return linearize_glm(design, counts, weights, "Poisson") if counts.any() else None
+
+    def _dispersion(self, fit: Linearization, weights: np.ndarray) -> float:
+        return float(np.sum(fit.scores[:, 0] ** 2 / weights) / fit.information[0, 0])
 
 
 class OrdinalRegression(Regression):

@@ -19,7 +19,9 @@ from skdag.effects._instrumental import fit_instrumented
 from skdag.effects._regressions import (
     CoxRegression,
     Fit,
+    LinearRegression,
     OrdinalRegression,
+    PoissonRegression,
     Regression,
     complete_rows,
     regression_for,
@@ -33,7 +35,7 @@ from skdag.effects._report import (
     upper_quantile,
 )
 from skdag.effects._survival import read_follow_up
-from skdag.effects._variables import Predictor, is_ordinal, read_outcome
+from skdag.effects._variables import Predictor, is_count, is_ordinal, read_outcome
 
 _COLUMNS = (
     *("effect", "standard_error", "ci_low", "ci_high", "p_value", "fdr", "bound_low", "bound_high"),
@@ -41,6 +43,7 @@ _COLUMNS = (
     "standardized_effect",
     "method",
 )
+_RATE_COLUMNS = ["rate_ratio", "rate_ratio_low", "rate_ratio_high"]
 
 
 def total_effects(
@@ -114,6 +117,8 @@ def total_effects(
         risk_difference, pos_label
             For a binary outcome: the effect on the probability of ``pos_label``, averaged over
             the rows.
+        rate_ratio, rate_ratio_low, rate_ratio_high
+            For a count: the factor by which its mean changes, and the interval of that.
 
     Examples
     --------
@@ -138,11 +143,20 @@ def total_effects(
     frame, background = frame.iloc[sampled].iloc[known], background.iloc[sampled].iloc[known]
     sampling, is_binary = regression.sampling, pos_label is not None
 
-    nodes = node_adjustments(model, frame, background, outcomes, max_parent_sets, sampling.weights)
-    rows = (
-        row for own in nodes for row in _node_rows(own, regression, outcomes, quantile, is_binary)
-    )
-    table = tabulate(rows, "node", [*_COLUMNS, "risk_difference"] if is_binary else _COLUMNS)
+    def estimate(regression: Regression) -> pd.DataFrame:
+        given = frame, background, outcomes, max_parent_sets, sampling.weights
+        rows = (
+            row
+            for own in node_adjustments(model, *given)
+            for row in _node_rows(own, regression, outcomes, quantile, is_binary)
+        )
+        return tabulate(rows, "node", [*_COLUMNS, "risk_difference"] if is_binary else _COLUMNS)
+
+    table = estimate(regression)
+    if isinstance(regression, LinearRegression) and is_count(model, ends[0], outcomes):
+        rates = estimate(PoissonRegression(regression.values, sampling))
+        with np.errstate(over="ignore"):
+            table[_RATE_COLUMNS] = np.exp(rates[["effect", "ci_low", "ci_high"]].to_numpy(float))
     if is_binary:
         table["pos_label"] = pos_label
     return largest_first(table, table["effect"] * table["scale"])

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from skdag._columns import read_covariates
+from skdag._input.counts import find_counts
 from skdag._input.kinds import find_categorical, find_uninformative
 from skdag._input.limits import MIN_ROWS, check_levels
 from skdag._input.names import listing
 from skdag._input.outcomes import evident_event, find_label, labels_of
 from skdag._input.ratings import is_ordered
-from skdag._input.table import Table, read_table
+from skdag._input.table import Table, read_cells, read_table
 
 
 class Predictor(NamedTuple):
@@ -99,6 +100,14 @@ def is_ordinal(model: Any, column: pd.DataFrame, outcomes: Collection[Hashable])
     kinds = dict(zip(model.nodes_, model.kinds_, strict=True))
     found = [kinds[name] == "ordinal" for name in outcomes if name in kinds]
     return any(found) or is_ordered(column.dtypes.iloc[0])
+
+
+def is_count(model: Any, column: pd.DataFrame, outcomes: Collection[Hashable]) -> bool:
+    """Tell whether an outcome is a count, or would be if it were a node."""
+    kinds = dict(zip(model.nodes_, model.kinds_, strict=True))
+    if found := [kinds[name] == "count" for name in outcomes if name in kinds]:
+        return any(found)
+    return bool(find_counts(read_cells(column, None), np.array([True]), {}).is_count[0])
 
 
 def read_outcome(column: pd.DataFrame, pos_label: Any, has_order: bool = False) -> Outcome:

@@ -29,7 +29,8 @@ from skdag.search._order.proposals import Proposals
 _N_GRAPHS, _N_STEPS = 4, 6
 _FIRST_SIZE = 200
 _CAUTION = 0.7  # a typical reliability: the share of the rows that an edge in the graph is worth
-_MAX_NODES = 2500  # a step takes an eigendecomposition
+# A step takes an eigendecomposition. With fewer rows than nodes, that buys too little.
+_FEW_NODES, _MAX_NODES = 300, 2500
 # Edges in the graph get more evidence than the readings hold, by a factor that this bounds.
 _MAX_NOISE = 0.8
 _MAX_DEPTH_CAUSES = 20
@@ -45,7 +46,7 @@ def among_rates(problem: Problem) -> Problem:
     """
     data = problem.data
     nodes, has_reads = counts_of(data), bool(counts_of(data, reads_only=True))
-    if not nodes or not 2 < data.n_nodes <= _MAX_NODES:
+    if not nodes or not 2 < data.n_nodes <= np.clip(data.size, _FEW_NODES, _MAX_NODES):
         return problem
     readings = _Readings(data, nodes)
     gram, n_edges = readings.gram_of(readings.start), 0
