@@ -292,8 +292,14 @@ class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator)
         q_values = doubt.sort_values(kind="stable").expanding().mean()
         return settled.loc[q_values.index].assign(q_value=q_values)[q_values <= fdr]
 
-    def to_networkx(self) -> "nx.DiGraph":
+    def to_networkx(self, *, factors: bool = False) -> "nx.DiGraph":
         """Return the graph of ``adjacency_``, with every node by name.
+
+        Parameters
+        ----------
+        factors : bool, default=False
+            Whether to add a node of the kind "hidden factor" for each, with an edge for each of its
+            loadings. Either way, ``graph.graph["factors"]`` maps each factor to its loadings.
 
         Returns
         -------
@@ -310,6 +316,12 @@ class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator)
         graph.add_nodes_from((node, {"kind": kind}) for node, kind in kinds)
         for edge in self.edges_.to_dict("records"):
             graph.add_edge(edge.pop("source"), edge.pop("target"), **edge)
+        loadings = {name: own[own != 0].to_dict() for name, own in self.factor_loadings_.items()}
+        graph.graph["factors"] = loadings
+        for name, own in loadings.items() if factors else ():
+            graph.add_node(name, kind="hidden factor")
+            for node, loading in own.items():
+                graph.add_edge(name, node, effect=loading, directed=True)
         return graph
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -6,8 +6,8 @@ from skdag._estimators.base import BaseDAG
 class MixedDAG(BaseDAG):
     """Learn a causal graph from a table of continuous and categorical columns.
 
-    Each column is a node. The result is causal if hidden causes leave signs in the table,
-    and effects do not cancel exactly.
+    Each column is a node. Hidden factors that act on many columns are learned with the graph. The
+    result is causal if effects do not cancel exactly, and other hidden causes leave a trace.
 
     Parameters
     ----------

@@ -39,6 +39,8 @@ def loading_table(factors: Factors | None, data: Dataset, encoder: TableEncoder)
         loadings[encoder.positions[: data.n_nodes]] = own + 0.0  # with no negative zeros
     nodes = pd.Index(encoder.nodes, dtype=object, tupleize_cols=False)
     names = [f"factor_{number}" for number in range(1, loadings.shape[1] + 1)]
+    while nodes.isin(names).any():  # in a picture they stand beside the nodes
+        names = [f"hidden_{name}" for name in names]
     return pd.DataFrame(loadings, index=nodes, columns=names)
 
 

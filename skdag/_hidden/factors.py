@@ -30,14 +30,26 @@ class Factors:
         The expected scores will not do. They are made of the columns, so that adjusting for them
         leaves those negatively correlated. Noise cures that, and need bring no chance with it.
         """
-        noise = np.random.default_rng(0).normal(size=(data.n_rows, len(self)))
-        roots = np.sqrt(data.row_weights / data.size)[:, None]
-        telling = np.argsort(-np.square(self.weights).sum(axis=1), kind="stable")
-        columns = data.design[telling[: min(data.n_rows // 2, _MAX_MATCHED)]].T
-        known = np.column_stack([np.ones(data.n_rows), data.adjusters.T, columns]) * roots
-        noise -= known @ np.linalg.lstsq(known.T @ known, known.T @ noise)[0]
-        left, _, right = np.linalg.svd(noise, full_matrices=False)
-        return self._scores(data, left @ right / roots)
+        importances = np.append(np.square(self.weights).sum(axis=1), [np.inf] * len(data.adjusters))
+        roots = np.sqrt(data.row_weights / data.size)
+        return self._scores(data, matched_noise(data.predictors, importances, roots, len(self)))
 
     def _scores(self, data: Dataset, noise: np.ndarray) -> np.ndarray:
         return data.design.T @ self.weights + noise @ np.linalg.cholesky(self.uncertainty).T
+
+
+def matched_noise(
+    columns: np.ndarray, importances: np.ndarray, roots: np.ndarray, count: int
+) -> np.ndarray:
+    """Return white noise that is exactly uncorrelated with the most important of some columns.
+
+    ``columns`` has one a row, and the squares of ``roots`` are row weights that sum to one.
+    """
+    n_rows = len(roots)
+    # A plain seed could repeat the very numbers that a simulated table was made of.
+    noise = np.random.default_rng(0).spawn(100)[-1].normal(size=(n_rows, count))
+    n_matched = np.clip(n_rows // 2 - count, 0, _MAX_MATCHED)
+    known = np.vstack([np.ones(n_rows), columns[np.argsort(-importances)[:n_matched]]]) * roots
+    noise -= known.T @ np.linalg.lstsq(known @ known.T, known @ noise)[0]
+    left, _, right = np.linalg.svd(noise, full_matrices=False)
+    return left @ right / roots[:, None]

@@ -5,10 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csc_array, diags_array, eye_array, vstack
 
+from skdag._hidden.factors import matched_noise
 from skdag._hidden.regressions import Regressions
 from skdag.data import Dataset
 
 _MIN_NOISE = 1e-8
+
+
+def _with_depth(data: Dataset, n_factors: int) -> Dataset:
+    """Return the table as it was given and, if it has reads, their log depth before the factors."""
+    whole = data.unadjusted
+    if data.depths is None:
+        return whole
+    values = np.insert(whole.values(), -n_factors, np.log(data.depths), axis=1)
+    n_levels = np.insert(whole.n_levels, -n_factors, 0)
+    return Dataset(values, n_levels, None, whole.instruments, whole.sample, 0, whole.families)
 
 
 class ScorePosterior:
@@ -19,7 +30,7 @@ class ScorePosterior:
     """
 
     def __init__(self, data: Dataset, arrows: np.ndarray, n_factors: int) -> None:
-        whole = data.unadjusted
+        whole = _with_depth(data, n_factors)
         self._starts, self._contrasts = whole.starts[:-n_factors], whole.contrasts
         self._means, self._scales = whole.means[:-n_factors], whole.scales[:-n_factors]
         # The values of these nodes are not their stand-ins, so they count as missing.
@@ -45,6 +56,16 @@ class ScorePosterior:
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Return the expected scores, of shape (n_rows, n_factors)."""
         return next(self.propose(values, np.zeros((1, len(self._units)))))[0]
+
+    def typical(self, values: np.ndarray) -> np.ndarray:
+        """Return the expected scores with the noise that :meth:`Factors.typical` explains."""
+        scores, patterns = self._condition(values)
+        columns, roots = np.nan_to_num(self._design(values)).T, np.full(len(values), len(values))
+        importances = np.square(columns @ scores).sum(axis=1)
+        noise = matched_noise(columns, importances, roots**-0.5, len(self._units))
+        for rows, root in patterns:
+            scores[rows] += noise[rows] @ root.T
+        return self._origin + self._units * scores
 
     def draw_prior(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
         """Draw the scores of rows of which nothing is known."""
@@ -97,6 +118,8 @@ class ScorePosterior:
         return means, patterns
 
     def _design(self, values: np.ndarray) -> np.ndarray:
+        n_unseen = len(self._means) - values.shape[1]  # the depth
+        values = np.pad(values, ((0, 0), (0, n_unseen)), constant_values=np.nan)
         design = np.repeat((values - self._means) / self._scales, np.diff(self._starts), axis=1)
         for variable, contrasts in self._contrasts.items():
             seen = ~np.isnan(values[:, variable])

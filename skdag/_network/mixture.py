@@ -1,6 +1,7 @@
 """The predictive distribution given a table with holes: the mean of its completions' networks."""
 
 from collections.abc import Iterable, Mapping
+from typing import cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -56,6 +57,10 @@ class Mixture:
         hidden = [each for each in self.networks if isinstance(each, HiddenNetwork)]
         scores = [network.posterior.mean(values) for network in hidden]
         return np.mean(scores, axis=0) if hidden else np.empty((len(values), 0))
+
+    def typical_scores(self, values: np.ndarray) -> np.ndarray:
+        """Return hidden factors that can stand for the true ones in a regression among nodes."""
+        return cast(HiddenNetwork, self.networks[0]).posterior.typical(values)
 
     def expect(
         self, question: Question, n_levels: np.ndarray, decode: Decoder

@@ -169,6 +169,7 @@ class PlotMixin:
         *,
         radius: int = 1,
         instruments: bool = False,
+        factors: bool | None = None,
         threshold: float = 0.0,
         min_probability: float = 0.0,
         edge_labels: str | None = None,
@@ -183,6 +184,8 @@ class PlotMixin:
             How many edges, in either direction, the surroundings reach.
         instruments : bool, default=False
             Whether to add the instruments.
+        factors : bool, default=None
+            Whether to add the hidden factors, as :meth:`plot` does.
         threshold : float, default=0.0
             Leave out the edges whose standardised ``effect`` is smaller in size.
         min_probability : float, default=0.0
@@ -205,6 +208,7 @@ class PlotMixin:
         """
         check_is_fitted(self)
         diagram = Diagram.of(self, focus, radius, instruments, threshold, min_probability)
+        diagram = diagram.with_factors(self, factors, threshold)
         return write_dot(diagram.with_edge_labels(edge_labels))
 
     def to_dagitty(self, exposure: Hashable | None = None, outcome: Hashable | None = None) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api.types import is_hashable
 from sklearn.utils import check_scalar
 
+from skdag._estimators.cells import Cells
 from skdag._input import check_names, read_frame
 from skdag._input.arguments import columns_of, read_column, read_columns
 from skdag._input.frames import unpack
@@ -135,6 +136,23 @@ def read_background(
     given = given.rename(columns=lambda name: f"covariates[{name}]" if name in others else name)
     background = pd.concat([given, frame[others]], axis=1) if others else given
     return background.astype(dict.fromkeys(categorical_covariates(model), "category"))
+
+
+def with_factors(
+    model: Any, frame: pd.DataFrame, background: pd.DataFrame, outcomes: Collection[Hashable]
+) -> pd.DataFrame:
+    """Add the scores of the model's hidden factors to the columns that are adjusted for.
+
+    Expected scores block a factor's path to an outcome that they know nothing of. If the outcome
+    is a node they are partly made of it, and the noise of a typical draw must make up for that.
+    """
+    if not getattr(model, "n_factors_", 0):
+        return background
+    values = model._encoder.transform(frame.reindex(columns=Cells(model._encoder).names))[0]
+    is_node = not set(outcomes).isdisjoint(model.nodes_)
+    scores = (model._network.typical_scores if is_node else model._network.factor_scores)(values)
+    names = [f"scores[{name}]" for name in model.factor_loadings_]
+    return pd.concat([background, pd.DataFrame(scores, background.index, names)], axis=1)
 
 
 def node_adjustments(

@@ -22,6 +22,7 @@ from skdag.effects._adjustment import (
     read_background,
     read_model_frame,
     read_target,
+    with_factors,
 )
 from skdag.effects._instrumental import fit_instrumented
 from skdag.effects._regressions import CoxRegression, Fit, complete_rows
@@ -76,7 +77,7 @@ def survival_effects(
     event : column name or array-like of shape (n_rows,), default=None
         Whether the event was seen: 0/1, 1/2, booleans, or labels. None for a survival node.
     covariates : column names or table, default=None
-        Columns of any kind to adjust for, besides ``model.covariates_``.
+        Columns of any kind to adjust for, besides ``model.covariates_`` and the hidden factors.
     strata : column names, table or array-like, default=None
         Each combination of their values has a baseline hazard of its own.
     sample_weight : column name or array-like of shape (n_rows,), default=None
@@ -152,6 +153,7 @@ def survival_effects(
     order, follow_up = read_follow_up(
         time.iloc[sampled], event.iloc[sampled], strata.iloc[sampled], pos_label, sampling
     )
+    background = with_factors(model, frame, background, outcomes)
     frame, background = frame.iloc[sampled].iloc[order], background.iloc[sampled].iloc[order]
     sampling = sampling.take(order)
     regression = CoxRegression(follow_up, sampling)

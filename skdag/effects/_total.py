@@ -14,6 +14,7 @@ from skdag.effects._adjustment import (
     read_background,
     read_model_frame,
     read_target,
+    with_factors,
 )
 from skdag.effects._instrumental import fit_instrumented
 from skdag.effects._regressions import (
@@ -74,7 +75,8 @@ def total_effects(
         Continuous, ordinal, binary, or a survival node. If it is not a node, it is taken to cause
         no node.
     covariates : column names or table, default=None
-        Columns of any kind to adjust for, besides ``model.covariates_``. No node should cause them.
+        Columns of any kind to adjust for, besides ``model.covariates_`` and the hidden
+        factors. No node should cause them.
     sample_weight : column name or array-like of shape (n_rows,), default=None
         Survey weights of any scale, or the counts of a frequency table of categories.
     groups : column name or array-like of shape (n_rows,), default=None
@@ -138,6 +140,7 @@ def total_effects(
     background = read_background(model, frame, covariates, outcomes)
     variables = [*ends, background, frame[list(model.nodes_)]]
     sampled, sampling = read_sampling(frame, sample_weight, groups, variables)
+    background = with_factors(model, frame, background, outcomes)
     has_order, ends = is_ordinal(model, ends[0], outcomes), [own.iloc[sampled] for own in ends]
     known, regression, pos_label = _model_outcome(ends, has_order, pos_label, sampling)
     frame, background = frame.iloc[sampled].iloc[known], background.iloc[sampled].iloc[known]

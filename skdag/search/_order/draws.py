@@ -17,7 +17,7 @@ class Draws:
 
     def __init__(self, problem: Problem, factors: Factors) -> None:
         self._problem, self._factors = problem, factors
-        self._rng = np.random.default_rng(problem.seed)
+        self._rng = np.random.default_rng([problem.seed, len(factors)])
         self.typical = replace(problem, data=problem.data.adjusted(factors.typical(problem.data)))
         self.runs = Runs(replace(self.typical, workers=Workers(problem.workers.n_jobs)))
         self.shares: list[csr_array] = []

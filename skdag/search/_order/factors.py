@@ -78,7 +78,7 @@ def _add_spikes(joint: Joint) -> Joint | None:
     if values[0] <= _SPIKE:
         return None
     joint.model.add_spikes(values[values > 1], vectors[:, values > 1])
-    return _shed(joint.settle())
+    return _shed((joint if joint.is_searched else joint.admit_edges()).settle())
 
 
 def _shed(joint: Joint) -> Joint:
@@ -114,7 +114,7 @@ def _add_clusters(joint: Joint) -> Joint:
     trial = joint.copy()
     trial.set_graph(_without_edges_within(joint, [own for own, _ in found]))
     trial.model.add(np.hstack([weights for _, weights in found]))
-    return max(joint, trial.settle(), key=lambda each: each.score)
+    return max(joint, trial.admit_edges().settle(), key=lambda each: each.score)
 
 
 def _cliques(graph: np.ndarray) -> list[np.ndarray]:
@@ -141,7 +141,7 @@ def _cluster_factors(joint: Joint, cluster: np.ndarray) -> np.ndarray:
     for count in range(1, min(_most_factors(local), len(cluster) // 2) + 1):
         trial = Joint(local, start)
         trial.model.add_spikes(*trial.model.spikes(count))
-        if trial.settle().model.n_factors < count or trial.score <= best.score:
+        if trial.admit_edges().settle().model.n_factors < count or trial.score <= best.score:
             break
         best = trial
     weights = np.zeros((data.starts[-1], best.model.n_factors))

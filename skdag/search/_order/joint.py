@@ -1,6 +1,5 @@
 """A graph and hidden factors, each improved given the other: structural EM (Friedman, 1997)."""
 
-from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Self
@@ -22,6 +21,8 @@ from skdag.search._order.proposals import Proposals
 
 _COOLING = (1.0, 0.3)
 _MAX_ROUNDS = 10
+_FIRST_SIZE = 100
+_PLIABLE = 0.15  # the leverage of one node, past which its edges can bend a factor
 _LEAST_GAIN = 0.1  # for each node, from one round, that keeps the rounds going
 
 
@@ -38,7 +39,7 @@ class Joint:
         self.graph = required_graph(data, problem.constraints) if graph is None else graph
         parents = FactorParents(data, problem.constraints)
         self.model = FactorModel(data, parents, arrows_of(self.graph))
-        self._is_searched = False
+        self.is_searched = False
 
     def copy(self) -> Self:
         """Return a twin that can be changed without changing this one."""
@@ -51,19 +52,35 @@ class Joint:
         self.graph = graph
         self.model.set_graph(arrows_of(graph))
 
-    def search(self, noises: Sequence[float] = _COOLING) -> Self:
-        """Search orders given the factors."""
+    def search(self, size: float = np.inf) -> Self:
+        """Search orders given the factors, as if there were at most ``size`` rows."""
         problem = self.problem
         if self.model.n_factors:
-            problem = replace(problem, data=self.model.adjusted())
+            data = self.model.adjusted()
+            data.size = min(data.size, size)
+            problem = replace(problem, data=data)
         optima = Optima(problem, Proposals(problem), 1, np.random.default_rng(0))
-        if self._is_searched:
+        if self.is_searched:
             optima.resume(self.graph)
         else:
             optima.climb()
-        optima.anneal(noises)
-        self._is_searched = True
+        optima.anneal(_COOLING)
+        self.is_searched = True
         self.set_graph(optima.graphs[0])
+        return self
+
+    def admit_edges(self) -> Self:
+        """Let new factors meet the strong edges first.
+
+        A factor of few nodes bends to absorb an edge between two of them, which leaves weak
+        associations between the rest. Edges for those would keep it bent.
+        """
+        self.model.fit()
+        size = self.problem.data.size
+        if size > _FIRST_SIZE and self.model.leverages().max(initial=0) > _PLIABLE:
+            n_stages = min(int(np.log2(size / _FIRST_SIZE)) + 1, _MAX_ROUNDS)
+            for fewer in np.geomspace(_FIRST_SIZE, size, n_stages, endpoint=False):
+                self.search(fewer).model.fit()
         return self
 
     def settle(self, at_least: int = 0) -> Self:
