@@ -145,11 +145,12 @@ def with_factors(
 
     Expected scores block a factor's path to an outcome that they know nothing of. If the outcome
     is a node they are partly made of it, and the noise of a typical draw must make up for that.
+    A survival node has no part in them.
     """
     if not getattr(model, "n_factors_", 0):
         return background
     values = model._encoder.transform(frame.reindex(columns=Cells(model._encoder).names))[0]
-    is_node = not set(outcomes).isdisjoint(model.nodes_)
+    is_node = not set(outcomes).isdisjoint(model.nodes_[model.kinds_ != "survival"])
     scores = (model._network.typical_scores if is_node else model._network.factor_scores)(values)
     names = [f"scores[{name}]" for name in model.factor_loadings_]
     return pd.concat([background, pd.DataFrame(scores, background.index, names)], axis=1)
