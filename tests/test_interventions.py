@@ -10,6 +10,9 @@ from scipy import integrate, stats
 
 from skdag import BootstrapDAG, Knowledge, MixedDAG, SurrogateInterventionDAG
 from skdag._families.intervened import _cut_gain
+from skdag._findings.instruments import with_instruments
+from skdag._graph.sparse import from_arrows
+from skdag._network.network import Network
 from skdag._responses import find_responses
 from skdag.data import Dataset
 from skdag.data._interventions import Indicator
@@ -103,6 +106,22 @@ class TestGraph:
         hidden = 1.5 * rng.normal(size=len(labels))
         changes = {n: lambda x, own, n=n: x + hidden - 3 * (own == n) for n in "ad"}
         assert set(calls(fit(chain(rng, labels, **changes)))) == {"ab", "bc"}
+
+    def test_a_confounded_pair_of_cut_nodes_is_sampled_together(self, rng):
+        labels = np.repeat([None, "c", "d"], 1000)
+        a, b, hidden, *noise = rng.normal(size=(5, len(labels)))
+        frame = pd.DataFrame(
+            {"a": a, "b": b, "c": a + hidden + noise[0], "d": b + hidden + noise[1]}
+        )
+        for name in "cd":
+            frame.loc[labels == name, name] = rng.normal(-3, 0.3, 1000)
+        _, table = MixedDAG(interventions="intervention")._encode(frame.assign(intervention=labels))
+        data, (a, b, c, d) = table.dataset(table.values), map(table.names.index, "abcd")
+        graph = with_instruments(data, from_arrows([(a, c), (b, d)], 4))
+        network = Network(data, graph, pairs=from_arrows([(c, d), (d, c)], 4))
+        untouched = dict(enumerate(table.values[0, 4:], 4))
+        drawn = network.sample(4000, untouched, rng)
+        assert np.corrcoef(drawn[:, c], drawn[:, d])[0, 1] == pytest.approx(1 / 3, abs=0.12)
 
     def test_a_faint_arrow_is_not_called_if_many_set_rows_leave_its_target_put(self, rng):
         labels = np.repeat([None, "a", "d"], [6000, 400, 3000])

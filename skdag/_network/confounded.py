@@ -74,7 +74,10 @@ class ConfoundedNode:
         values = np.column_stack([*columns, *(error.of(data) for error in self._errors)])
         n_levels = np.pad(data.n_levels[variables], (0, values.shape[1] - len(variables)))
         families = {k: data.families[v] for k, v in enumerate(variables) if v in data.families}
-        return Dataset(values, n_levels, sample=data.sample, families=families)
+        # The node's family may look for the indicator of the rows in which it was set.
+        names = [*(data.names[v] for v in variables), *range(len(n_levels) - len(variables))]
+        instruments = [[k for k, v in enumerate(variables) if v in data.instruments[self._node]]]
+        return Dataset(values, n_levels, names, instruments, data.sample, families=families)
 
     def predict(self, inputs: np.ndarray, unset: np.ndarray | None = None) -> Distribution:
         """``unset`` holds the inputs as they were drawn, before any was set to a value."""
