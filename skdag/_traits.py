@@ -79,11 +79,13 @@ def _coarse_columns(
     closeness[np.arange(len(columns)), columns] = 0
     count = min(_N_PARTNERS, len(data.design))
     partners = np.argpartition(closeness, -count, axis=1)[:, -count:]
-    strongest = np.sort(np.take_along_axis(closeness, partners, axis=1), axis=1)[:, -2:]
+    closeness = np.take_along_axis(closeness, partners, axis=1)
+    closeness[closeness**2 * data.size < 2 * np.log(len(data.design))] = 0  # as close as by chance
+    strongest = np.sort(closeness, axis=1)[:, -2:]
     biases = (loadings**-2 - 1) * np.prod(strongest / np.sqrt(1.001 - strongest**2), axis=1)
     chosen = np.argsort(-biases, kind="stable")[:_MAX_TRAITS]
     chosen = chosen[biases[chosen] * np.sqrt(data.size) > _VISIBLE]
-    return columns[chosen], np.union1d(columns[chosen], partners[chosen])
+    return columns[chosen], np.union1d(columns[chosen], partners[chosen][closeness[chosen] > 0])
 
 
 class _Reading(NamedTuple):

@@ -8,7 +8,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 from skdag import BootstrapDAG, Knowledge, MixedDAG
 from skdag._families.proportional_odds import fit_odds, log_probabilities
 from skdag._traits import with_traits
-from skdag.effects import total_effects
+from skdag.effects import causal_effect, total_effects
 from skdag.search import HillClimbing
 
 CHAIN = {frozenset(pair) for pair in ["ab", "bc", "cd"]}
@@ -74,6 +74,10 @@ def test_total_effects_are_log_odds_ratios(trial):
     words = pd.Categorical.from_codes(frame["y"], ["none", "mild", "bad", "awful"], ordered=True)
     in_words = total_effects(model, frame.assign(y=words), "y").loc["x", "effect"]
     assert in_words == pytest.approx(found["effect"])
+    steps = [
+        causal_effect(model, own, "x", "y")["effect"] for own in (frame, frame.assign(y=words))
+    ]
+    pd.testing.assert_series_equal(*steps)
 
 
 def test_coefficients_are_log_odds_ratios(trial):
@@ -184,6 +188,9 @@ def test_scores_compare_across_kinds():
     )
     assert 0 < ordinal.score(test) - categorical.score(test) < 0.3
     assert np.isfinite(ordinal.score(test.assign(b=9, a=50.0)))
+    as_numbers = MixedDAG(kinds={"d": "continuous"}).fit(train.assign(d=25 * train["d"]))
+    score = as_numbers.score(test.assign(d=25 * test["d"]))
+    assert score == pytest.approx(ordinal.score(test), abs=0.2)
 
 
 @pytest.mark.parametrize("case", ["missing", "weights", "groups", "covariates", "bootstrap"])

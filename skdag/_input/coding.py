@@ -10,6 +10,7 @@ from skdag._families.units import Units
 from skdag._input import ordering
 from skdag._input.counts import Counts
 from skdag._input.interventions import has_own_tail
+from skdag._input.limits import MAX_POINTS
 from skdag._input.outliers import find_stray_levels, find_wild_cells, pull_in
 from skdag._input.piles import find_piles, pile_family
 from skdag._input.scaling import Scale, Support
@@ -60,6 +61,8 @@ class Coding:
         self._scale = Scale(is_logged=is_read)
         is_free = ~is_instrument[continuous] & ~is_read
         values = self._fit_scale(table, continuous, is_free, codes, treatments)
+
+        self._log_steps = _log_steps(table, continuous)
 
         keys, level_orders = ordering.sort_keys(values, codes)
         stacked = np.concatenate([continuous, categorical])
@@ -126,6 +129,7 @@ class Coding:
             if (variable := self._continuous[place]) not in self.families:
                 forward = self._scale.column(place).forward
                 log_jacobian[variable] = log_secants(forward, numbers[variable])
+        log_jacobian[self._continuous] += self._log_steps[:, None]
         values = self._assemble(scaled, {variable: numbers[variable] for variable in self.levels})
         log_jacobian[np.isnan(values)] = log_jacobian[list(self.families)] = 0
         return values, log_jacobian
@@ -154,6 +158,17 @@ class Coding:
             if isinstance(family, Pile):
                 numbers[variable, family.is_on(family.units, values[variable])] = family.value
         return numbers
+
+
+def _log_steps(table: Table, columns: np.ndarray) -> np.ndarray:
+    """Return the log of the step between the few numbers that a column repeats, or else zero.
+
+    It turns a density into the chance of a number, which is what another kind would score.
+    """
+    n_distinct, steps = table.n_distinct[columns], np.ones(len(columns))
+    are_few = (n_distinct <= MAX_POINTS) & (2 * n_distinct <= table.n_observed[columns])
+    steps[are_few] = [np.diff(table.levels(column)).min() for column in columns[are_few]]
+    return np.log(steps)
 
 
 def _factorize(numbers: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 MIN_ROWS = 5
 MAX_LEVELS = 100
+MAX_POINTS = 11  # of a scale whose kind is guessed: from 0 to 10
 MAX_WIDTH = 30_000  # the float64 Gram matrix of this many encoded columns takes 7.2 GB
 
 

@@ -13,6 +13,7 @@ from scipy.special import chdtri, expit, logit, logsumexp
 
 from skdag._families import Family
 from skdag._families.ordinal import BentOrdinal, Ordinal, trend_contrasts
+from skdag._input.limits import MAX_POINTS
 from skdag._input.names import listing
 from skdag._input.table import Table
 from skdag._input.text import MAX_REPEATED, is_number
@@ -20,7 +21,6 @@ from skdag._parallel import batches
 from skdag.data import Sample
 from skdag.data._design import whitened_contrasts
 
-_MAX_POINTS = 11  # a scale from 0 to 10
 _MIN_AT_ENDS = 3  # rows. A scale that tapers to fewer probably goes on, as counts do.
 # The share of an association that strays from the scores. Cutting two normal traits with a
 # correlation of one half at uneven thresholds leaves about this much.
@@ -48,7 +48,7 @@ def find_scales(table: Table) -> list[int]:
         is_even = np.ptp(np.diff(levels)) < 1e-4 * (levels[1] - levels[0])
         return is_even and counts[[0, -1]].min() >= _MIN_AT_ENDS and counts.mean() >= 2
 
-    is_long = (table.n_distinct > MAX_REPEATED) & (table.n_distinct <= _MAX_POINTS)
+    is_long = (table.n_distinct > MAX_REPEATED) & (table.n_distinct <= MAX_POINTS)
     return list(filter(is_scale, np.flatnonzero(is_long).tolist()))
 
 
@@ -79,7 +79,7 @@ def find_possible(
             found[column] = True
         elif guess and not isinstance(dtype, pd.CategoricalDtype):
             are_numbers = labels is None or all(map(is_number, labels.spellings))
-            if are_numbers and table.n_distinct[column] <= _MAX_POINTS:
+            if are_numbers and table.n_distinct[column] <= MAX_POINTS:
                 found[column] = False
     return found
 

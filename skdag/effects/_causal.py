@@ -24,6 +24,7 @@ from skdag.effects._survival import read_follow_up
 from skdag.effects._variables import (
     Predictor,
     covariate_predictors,
+    is_ordinal,
     read_outcome,
     read_predictors,
     stack,
@@ -123,7 +124,7 @@ def causal_effect(
     ends = [column.iloc[sampled] for column in ends]
 
     if len(ends) == 1:
-        values, pos_label = read_outcome(ends[0], pos_label)
+        values, pos_label = read_outcome(ends[0], pos_label, is_ordinal(model, ends[0], outcomes))
         rows = np.flatnonzero(~np.isnan(values))
         values, sampling, is_binary = values[rows], sampling.take(rows), pos_label is not None
         regression = regression_for(values, is_binary, sampling)
