@@ -228,3 +228,16 @@ def test_the_interval_spans_an_unsettled_direction(edge):
         row = causal_effect(model, X, "x", "y").iloc[0]
     assert row.effect == pytest.approx(causal_effect(CONFOUNDED, X, "x", "y").effect.item())
     assert (row.ci_low, row.p_value) == (0, 1)
+
+
+def test_a_learned_pair_is_refused_only_if_a_cause_bears_it_out():
+    X, pairs = trial(np.random.default_rng(0)), [("x", "y"), ("x", "z")]
+    witnessed, open_ = graph("zxy", ["zx"], categorical="x"), graph("zxy", ["zy"], categorical="x")
+    witnessed.confounded_ = pd.DataFrame(pairs[:1], columns=["source", "target"])
+    open_.confounded_ = pd.DataFrame(pairs, columns=["source", "target"])
+    with pytest.raises(ValueError, match="hidden cause of 'x' and 'y'"):
+        causal_effect(witnessed, X, "x", "y")
+    with pytest.warns(UserWarning, match="to tell this from an arrow"):
+        row = causal_effect(open_, X, "x", "y").iloc[0]
+    assert row.effect == pytest.approx(causal_effect(CONFOUNDED, X, "x", "y").effect.item())
+    assert row.ci_low == 0

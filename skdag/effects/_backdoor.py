@@ -12,6 +12,7 @@ An unsettled edge stands for both of its arrows, so the set is valid whichever w
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import pairwise
+from math import inf
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -149,6 +150,27 @@ def _check_ends(model: Any, exposure: Hashable, outcome: Hashable) -> None:
 def possible_effects(model: Any, exposure: Hashable) -> set[Hashable]:
     """Return the nodes that the exposure may act on."""
     return nx.descendants(_later_nodes(_with_reversals(_causal_graph(model), exposure)), exposure)
+
+
+def may_be_an_arrow(model: Any, exposure: Hashable, outcome: Hashable) -> bool:
+    """Tell whether a learned pair has no witness: a cause that an arrow would have passed on."""
+    pairs = getattr(model, "confounded_", pd.DataFrame(columns=["source", "target"]))
+    is_pair = pairs[["source", "target"]].isin([exposure, outcome]).all(axis=1).any()
+    causes = _causal_graph(model).in_edges(exposure, data="unsettled")
+    witnesses = [a for a, _, is_open in causes if not (is_open or isinstance(a, _Unmeasured))]
+    tiers = getattr(model, "_tiers", {})
+    is_later = tiers.get(exposure, -inf) > tiers.get(outcome, inf)
+    return bool(is_pair) and not witnesses and not is_later
+
+
+def earlier_neighbors(model: Any, exposure: Hashable, outcome: Hashable) -> list[Hashable]:
+    """Return what may confound two nodes if their confounded pairs are arrows after all."""
+    graph, tiers, ends = _causal_graph(model), getattr(model, "_tiers", {}), {exposure, outcome}
+    near = {cause for end in ends for cause in graph.pred[end]}
+    near |= {node for pair in confounded_pairs(model) if ends & set(pair) for node in pair}
+    near -= ends | possible_effects(model, exposure) | nx.descendants(graph, outcome)
+    last = tiers.get(exposure, inf)
+    return [node for node in model.nodes_ if node in near and tiers.get(node, -inf) <= last]
 
 
 def _causal_graph(model: Any) -> nx.DiGraph:

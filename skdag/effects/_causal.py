@@ -14,7 +14,14 @@ from skdag._input.names import listing, warn
 from skdag._input.sampling import read_sampling
 from skdag._model_columns import read_nodes, with_one_hot_blocks
 from skdag.effects._adjustment import read_background, read_model_frame, read_target
-from skdag.effects._backdoor import OUTSIDE, NoValidSetError, find_borders, possible_effects
+from skdag.effects._backdoor import (
+    OUTSIDE,
+    NoValidSetError,
+    earlier_neighbors,
+    find_borders,
+    may_be_an_arrow,
+    possible_effects,
+)
 from skdag.effects._incomplete import reweighted_sampling
 from skdag.effects._parent_sets import PartlyDirectedGraph
 from skdag.effects._regressions import CoxRegression, Fit, complete_rows, regression_for
@@ -191,6 +198,13 @@ def _choose_confounders(
     try:
         return [_valid_set(model, exposure, nodes, as_fitted=False)]
     except NoValidSetError as error:
+        if len(nodes) == 1 and may_be_an_arrow(model, exposure, nodes[0]):
+            warn(
+                f"{error} But {exposure!r} has no settled cause to tell this from an arrow. "
+                "The estimate is for the arrow, and its interval spans no effect too. If nothing "
+                "hidden confounds them, require the arrow in `knowledge`."
+            )
+            return [earlier_neighbors(model, exposure, nodes[0]), nodes]
         fitted = _valid_set(model, exposure, nodes, as_fitted=True)
         warn(f"{error} The estimate is for the likeliest graph, and its interval spans the others.")
     number = list(model.nodes_).index(exposure)
