@@ -241,3 +241,15 @@ def test_a_learned_pair_is_refused_only_if_a_cause_bears_it_out():
         row = causal_effect(open_, X, "x", "y").iloc[0]
     assert row.effect == pytest.approx(causal_effect(CONFOUNDED, X, "x", "y").effect.item())
     assert row.ci_low == 0
+
+
+def test_experiments_neither_cut_nor_confound_an_effect():
+    rng, n = np.random.default_rng(0), 1500
+    label = rng.choice(["", "y", "drug"], n)
+    x = 2 * (label == "drug") + rng.normal(size=n)
+    y = np.where(label == "y", -4, x + 3 * (label == "drug")) + rng.normal(size=n)
+    X = pd.DataFrame({"x": x, "y": y, "label": label})
+    model = MixedDAG(search=FixedGraph([("x", "y")]), interventions="label").fit(X)
+    row = causal_effect(model, X, "x", "y").iloc[0]
+    assert row.effect == pytest.approx(1, abs=0.1)
+    assert (row.adjusted_for, row.n_rows) == (("drug",), np.sum(label != "y"))

@@ -128,6 +128,8 @@ def causal_effect(
     background = read_background(model, frame, covariates, outcomes)
     variables = [*ends, background, frame[list(model.nodes_)]]
     sampled, sampling = read_sampling(frame, sample_weight, groups, variables)
+    is_disturbed, conditions = _read_experiments(model, frame, exposure, outcomes)
+    ends[0], background = ends[0].mask(is_disturbed[:, None]), pd.concat([background, conditions], axis=1)
     ends = [column.iloc[sampled] for column in ends]
 
     if len(ends) == 1:
@@ -222,6 +224,23 @@ def _valid_set(
         borders = find_borders(model, exposure, outcome, as_fitted)
         names += borders.of_outcome + (borders.of_exposure if is_learned else [])
     return [name for name in dict.fromkeys(names) if name not in outcomes]
+
+
+def _read_experiments(
+    model: Any, frame: pd.DataFrame, exposure: Hashable, outcomes: list[Hashable]
+) -> tuple[np.ndarray, pd.DataFrame]:
+    """Mark the rows in which a mediator or the outcome was set, and return any other treatments."""
+    is_disturbed, conditions = np.zeros(len(frame), dtype=bool), frame.iloc[:, :0]
+    experiments = getattr(getattr(model, "_encoder", None), "interventions", None)
+    if experiments is None or not experiments.columns:
+        return is_disturbed, conditions
+    check_names(experiments.columns, frame.columns.tolist(), "model")
+    cells = experiments.set_cells(frame)
+    for node in cells.keys() & {*possible_effects(model, exposure), *outcomes}:
+        is_disturbed[cells[node]] = True
+    others = [own for own in experiments.indicators if own not in experiments.targets]
+    conditions = experiments.expand(frame)[others]
+    return is_disturbed, conditions.set_axis([own.label for own in others], axis=1)
 
 
 def _factor_estimates(
