@@ -129,7 +129,10 @@ def causal_effect(
     variables = [*ends, background, frame[list(model.nodes_)]]
     sampled, sampling = read_sampling(frame, sample_weight, groups, variables)
     is_disturbed, conditions = _read_experiments(model, frame, exposure, outcomes)
-    ends[0], background = ends[0].mask(is_disturbed[:, None]), pd.concat([background, conditions], axis=1)
+    ends[0], background = (
+        ends[0].mask(is_disturbed[:, None]),
+        pd.concat([background, conditions], axis=1),
+    )
     ends = [column.iloc[sampled] for column in ends]
 
     if len(ends) == 1:
