@@ -5,7 +5,7 @@ joined by an arrow, or *siblings*, whose errors are correlated.
 """
 
 from skdag._confounding.averaging import DiagramChains
-from skdag._confounding.signs import Signs, look_for_signs
+from skdag._confounding.signs import NEGLIGIBLE, Signs, look_for_signs
 from skdag._confounding.slots import open_slots
 
-__all__ = ["DiagramChains", "Signs", "look_for_signs", "open_slots"]
+__all__ = ["NEGLIGIBLE", "DiagramChains", "Signs", "look_for_signs", "open_slots"]

@@ -16,14 +16,17 @@ from scipy.special import expit, logsumexp, softmax
 from skdag._confounding.associations import measure
 from skdag._confounding.sampler import ERROR_SPREAD
 from skdag._confounding.slots import causes_in
+from skdag._families.cell_regression import VARIANCES_ONLY
 from skdag._graph.constraints import Constraints
-from skdag._graph.sparse import to_arrows
+from skdag._graph.sparse import from_arrows, to_arrows
+from skdag._score.variants import choose_variants
 from skdag.data import Dataset
 
 # Where either kind of hidden cause is present, each of these values is equally likely.
 _PAIR_SHARES = np.geomspace(0.05, 0.95, 12)  # of the edges
 _ERROR_SHARES = np.geomspace(0.04, 0.5, 12)  # of a variable's variance
 _PRIOR_LOG_ODDS = -4.0  # clean simulated tables give log Bayes factors above 3 about once in 30
+NEGLIGIBLE = 0.2  # a chance of hidden causes that is not worth sampling
 
 
 class Signs(NamedTuple):
@@ -38,6 +41,20 @@ def look_for_signs(data: Dataset, dag: csr_array, constraints: Constraints) -> S
     """Weigh a graph against one in which some arrows are pairs, and one with noisy variables."""
     arrows = to_arrows(dag)
     arrows = arrows[~constraints.requires(*arrows.T)]
+    signs = _hear_witnesses(data, dag, arrows)
+    if signs.chance < NEGLIGIBLE:
+        return signs
+    # Linear adjustment leaves paths open into a node whose parents interact, with no hidden cause.
+    graph = from_arrows(to_arrows(dag), data.n_variables)
+    interacting = [
+        node
+        for node, variant in choose_variants(data, graph).items()
+        if data.is_categorical(node) or variant != VARIANCES_ONLY
+    ]
+    return _hear_witnesses(data, dag, arrows[~np.isin(arrows[:, 1], interacting)])
+
+
+def _hear_witnesses(data: Dataset, dag: csr_array, arrows: np.ndarray) -> Signs:
     causes = causes_in(data, dag)
     owners, ends, with_source, without_source = [], [], [], []
     for number, (source, target) in enumerate(arrows.tolist()):

@@ -23,6 +23,7 @@ from skdag.data import Dataset
 
 # The strength of each variant's prior, in rows. Regressions come in three kinds: variances only,
 # everything nearly free, and everything a little different.
+VARIANCES_ONLY = 0
 SLOPE_ROWS = (1e6, 0.3, 30.0)
 VARIANCE_ROWS = (8.0, 2.0, 30.0)
 # The log density of a standardised value in a cell where all are equal, as structural zeros are.

@@ -39,7 +39,6 @@ _USUAL_COLUMNS = 4  # of a node and its instruments
 _STUCK = 0.9
 # The share of turns in which a node tries all its moves.
 _THOROUGH_WARMING, _THOROUGH_SAMPLING = 0.3, 0.08
-_CELL_SHARE = 0.15  # of the nodes, past which cell models shape the graph
 
 
 class State(NamedTuple):
@@ -100,11 +99,11 @@ class Chains:
         """Alternate short runs with estimating the prior from their graphs: stochastic EM."""
         self._map("Warming up", _learn_prior, constraints, n_rounds)
 
-    def prefer_cells(self) -> bool:
-        """Tell whether many nodes chose a cell model in the last run, or one fitted no model."""
+    def cell_share(self) -> float:
+        """Return the share of the nodes that chose a cell model last; 1 if any fitted no model."""
         n_nodes = np.mean([run.responsibilities.models[:, 1:].sum() for run in self._runs])
         is_unfit = any(run.scores.min() <= UNFIT for run in self._runs)
-        return bool(n_nodes > _CELL_SHARE * self._data.n_nodes) or is_unfit
+        return 1.0 if is_unfit else float(n_nodes) / self._data.n_nodes
 
     def sample(self, n_sweeps: int) -> list[csr_array]:
         """Return for each chain the share of some more sweeps that held each arrow."""

@@ -5,7 +5,7 @@ from itertools import cycle, islice
 
 from scipy.sparse import csr_array, hstack, triu
 
-from skdag._confounding import DiagramChains, Signs, look_for_signs, open_slots
+from skdag._confounding import NEGLIGIBLE, DiagramChains, Signs, look_for_signs, open_slots
 from skdag._graph.consensus import median_dag
 from skdag._graph.sparse import from_arrows, to_arrows
 from skdag.search._base import Problem
@@ -13,7 +13,7 @@ from skdag.search._order.agreement import agreement, average
 from skdag.search._order.runs import Runs
 
 _NOTABLE = 0.02  # the probability of an edge from which its mark is open
-_NEGLIGIBLE, _SURE = 0.2, 0.99  # chances of hidden causes
+_SURE = 0.99  # a chance of hidden causes
 _GOOD_AGREEMENT = 0.92  # below which as many chains are run as the budget allows
 _MAX_STARTS = 32  # more runs than this would get no chain over diagrams
 
@@ -29,7 +29,7 @@ def allow_for_pairs(
 ) -> tuple[csr_array, csr_array | None, float]:
     """Return the probabilities of the arrows and of confounded pairs, and the runs' agreement."""
     (dag, signs), posteriors = _signs(problem, shares), average(shares)
-    if signs.chance < _NEGLIGIBLE:
+    if signs.chance < NEGLIGIBLE:
         return posteriors, None, agreement(shares)
     data, constraints, space = problem.data, problem.constraints, runs.proposals.space
     proposed = to_arrows(runs.proposals.neighborhoods)

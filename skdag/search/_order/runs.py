@@ -17,6 +17,8 @@ from skdag.search._order.proposals import Proposals
 
 _SMALL = 80  # nodes up to which more runs and slower cooling cost little
 _MANY_NODES = 20
+# The share of nodes with a cell model past which first runs, and later ones, search the full score.
+_MANY_CELLS, _SOME_CELLS = 0.15, 0.05
 # The noise of each sweep over the order, in nats. The selector is asked again between groups.
 _COOLING = (1.5, 1.0, 0.5)
 _SLOW_COOLING = (6.0, 5.0, 4.0, 3.0, 3.0, 2.0, 2.0, *_COOLING)
@@ -80,7 +82,8 @@ class Runs:
         self.fits = self._choose_fits(optima.graphs[0])
         chains = self._chains(optima)
         chains.learn(self._problem.constraints, n_rounds=1)
-        if chains.prefer_cells():  # then the quick score has misled the order search
+        self._cell_share = chains.cell_share()
+        if self._cell_share > _MANY_CELLS:  # then the quick score has misled the order search
             optima.graphs = [state.graph for state in chains.states]
             optima.priors = [state.prior for state in chains.states]
             self._polish(optima)
@@ -94,7 +97,7 @@ class Runs:
         optima = self.climb(n_runs)
         self._cool(optima)
         optima.priors = list(islice(cycle(self._priors), n_runs))
-        if self._problem.data.n_levels.any():  # or the two scores hardly differ
+        if self._cell_share > _SOME_CELLS:  # or the two scores hardly differ
             self._polish(optima)
         chains = self._chains(optima)
         chains.learn(self._problem.constraints, n_rounds=1)
