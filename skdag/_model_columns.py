@@ -58,3 +58,24 @@ def with_one_hot_blocks(model: Any, names: Sequence[Hashable]) -> list[Hashable]
     """Add the other columns of each block that one of the nodes stands for."""
     variable_of = model._encoder.variable_of if hasattr(model, "_encoder") else {}
     return [*names, *(column for column, head in variable_of.items() if head in names)]
+
+
+def fitted_terms(model: Any) -> set[frozenset[Hashable]]:
+    """Return each node that acts by a curve in its own units, and each pair with a product.
+
+    A straight line in a warped node is such a curve too.
+    """
+    if not hasattr(model, "_structure") or model._structure.terms is None:
+        return set()
+    terms = [
+        *(model.nodes_[list(own)] for own in model._structure.terms),
+        *zip(warped_nodes(model)),
+    ]
+    return set(map(frozenset, terms))
+
+
+def warped_nodes(model: Any) -> set[Hashable]:
+    """Return the columns that a model warped toward normality."""
+    if not hasattr(model, "_encoder"):
+        return set()
+    return {model._encoder.variables[variable] for variable in model._encoder.raw_scales}

@@ -25,6 +25,8 @@ class EncodedTable:
     sample: Sample | None = None
     n_covariates: int = 0  # the last variables
     families: Mapping[int, Family] = field(default_factory=dict)
+    raw_scales: Mapping[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    terms: Sequence[tuple[int, ...]] = ()  # that a search has found
 
     @cached_property
     def missing(self) -> np.ndarray:
@@ -45,7 +47,9 @@ class EncodedTable:
             self.n_covariates,
             self.families,
         )
-        return at_equal_depth(data)
+        data.raw_scales = data.unadjusted.raw_scales = self.raw_scales
+        data = at_equal_depth(data)
+        return data.with_terms(self.terms) if self.terms else data
 
     def with_factors(self, data: Dataset, scores: np.ndarray) -> tuple["EncodedTable", Dataset]:
         """Return the table and a completion of it, with the scores as their last covariates."""
@@ -80,4 +84,5 @@ class EncodedTable:
         taken = EncodedTable(
             values, n_levels, names, instruments, self.rules, sample, n_covariates, families
         )
-        return taken, kept
+        raw_scales = {numbers[v]: own for v, own in self.raw_scales.items() if v in numbers}
+        return replace(taken, raw_scales=raw_scales), kept

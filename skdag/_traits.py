@@ -58,7 +58,9 @@ def with_traits(data: Dataset) -> Dataset:
     values[:, ratings], n_levels[ratings] = design[columns].T, 0
     n_covariates = whole.n_variables - data.n_variables
     roles = whole.names, data.instruments, data.sample, n_covariates
-    return at_equal_depth(Dataset(values, n_levels, *roles, data.families))
+    traits = Dataset(values, n_levels, *roles, data.families)
+    traits.raw_scales = traits.unadjusted.raw_scales = whole.raw_scales
+    return at_equal_depth(traits)
 
 
 def _hermite_series(shares: np.ndarray) -> np.ndarray:

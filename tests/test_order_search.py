@@ -161,7 +161,7 @@ def test_the_seed_does_not_decide_what_is_sure():
 
 
 def test_the_agreement_of_two_runs_is_about_that_of_two_seeds():
-    search = OrderSearch(n_chains=2, n_sweeps=100, min_agreement=0, confounding=False)
+    search = OrderSearch(2, n_sweeps=100, min_agreement=0, confounding=False, nonlinear=False)
     models = [MixedDAG(search=search, random_state=seed).fit(tangled(1)) for seed in range(12)]
     posteriors = np.array([model.edge_posteriors_ for model in models])
     between_seeds = 1 - np.abs(posteriors[::2] - posteriors[1::2]).sum() / posteriors.sum()

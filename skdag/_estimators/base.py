@@ -169,6 +169,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
             encoder.instruments,
             rules,
             families=encoder.families,
+            raw_scales=encoder.raw_scales,
             sample=sample,
             n_covariates=encoder.n_covariates,
         )

@@ -1,6 +1,7 @@
 """The fitted attributes and methods that all estimators share."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -62,6 +63,8 @@ class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator)
         factors = structure.factors
         if factors is not None:  # from here on they are covariates like any other
             table, data = table.with_factors(data, factors.typical(data))
+        if structure.terms:
+            table, data = replace(table, terms=structure.terms), data.with_terms(structure.terms)
         graph, pairs = with_instruments(data, structure.dag), likely_pairs(structure)
         imputations = impute(table, data, with_pairs(graph, pairs), seed)
         diagnosis = diagnose(imputations, graph, merged_instruments(encoder))

@@ -9,7 +9,7 @@ from skdag._estimators.pooling import pool
 from skdag._graph.constraints import Constraints
 from skdag._hidden import Factors
 from skdag._input.names import listing, warn
-from skdag._missing import UnseenPairs, complete, n_completions, shrunken_mean
+from skdag._missing import UnseenPairs, complete, complete_with_terms, n_completions, shrunken_mean
 from skdag._parallel import Workers
 from skdag._table import EncodedTable
 from skdag._traits import with_traits
@@ -34,17 +34,24 @@ class Learner(NamedTuple):
         self, table: EncodedTable, seed: int, workers: Workers, at_most: int | None = None
     ) -> tuple[Dataset, Structure]:
         """Search completions of the table. Return the last one, and the pooled result."""
-        unseen, structures = UnseenPairs(table), []
+        unseen, structures = UnseenPairs(table), list[Structure]()
         plug_ins = self.selector, self.ci_test, self.alpha
         completions = complete(table, unseen.constraints, seed, workers, at_most)
         n_searches = self.n_searches * n_completions(table, at_most)
-        for number, data in enumerate(completions):
+
+        def search(data: Dataset, number: int) -> Structure:
             problem = Problem(
                 with_traits(data), *plug_ins, unseen.constraints, seed + number, workers, n_searches
             )
             if data.depths is not None:  # else any search would join what the depth leaves
                 problem = among_rates(problem)
-            structures.append(self.search.search(problem))
+            return self.search.search(problem)
+
+        for number, data in enumerate(completions):
+            found = structures[-1] if structures else search(data, number)
+            if is_redrawn := bool(found.terms) and table.missing.any():
+                data = complete_with_terms(table, data, found, seed + number)
+            structures.append(search(data, number) if structures or is_redrawn else found)
         posteriors = shrunken_mean([each.posteriors for each in structures], unseen.constraints)
         return data, unseen.leave_open(pool(structures, unseen.constraints, posteriors), data)
 

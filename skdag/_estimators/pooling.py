@@ -32,6 +32,7 @@ def pool(
     gaps = [1 - each.chain_agreement for each in structures]
     # Factors of different searches do not match one to one, so take a typical search's.
     by_count = sorted((each.factors for each in structures), key=lambda own: len(own or ()))
+    terms = tuple(sorted({owners for each in structures for owners in each.terms or ()}))
     return Structure(
         dag=dag,
         posteriors=posteriors,
@@ -49,6 +50,7 @@ def pool(
         crowded=tuple(sorted({node for each in structures for node in each.crowded})),
         factors=by_count[len(by_count) // 2],
         confounded=reduce(add, map(pair_posteriors, structures)) / len(structures),
+        terms=terms if structures[0].terms is not None else None,
     )
 
 
@@ -72,4 +74,5 @@ def renumber(structure: Structure, numbers: np.ndarray, n_nodes: int) -> Structu
         },
         crowded=tuple(new[node] for node in structure.crowded),
         confounded=moved(pair_posteriors(structure)),
+        terms=structure.terms and tuple(tuple(new[v] for v in own) for own in structure.terms),
     )

@@ -115,7 +115,7 @@ def regress_by_cell(
     """Write the cell regressions' evidence, given the inverted factor of the additive fit."""
     residuals, n_slopes = fitter.cells.residuals, 0
     for index in range(parents[SIZE]):
-        if fitter.rows.n_levels[parents[index]] == 0:
+        if fitter.rows.n_levels[parents[index]] == 0 and parents[index] < fitter.rows.n_variables:
             if n_slopes == MAX_SLOPES:
                 return
             work.others[n_slopes] = work.starts[parents[index]]

@@ -27,12 +27,14 @@ class Rows(NamedTuple):
     n_levels: np.ndarray
     weights: np.ndarray
     size: float  # their sum
+    n_variables: int  # any further ones are the columns of terms
 
     @classmethod
     def of(cls, data: Dataset) -> "Rows":
         """Take the parts."""
-        parts = data.predictors, data.codes, data.code_rows, data.n_levels, data.row_weights
-        return cls(*parts, float(data.size))
+        wide = data.wide
+        parts = wide.predictors, wide.codes, wide.code_rows, wide.n_levels, wide.row_weights
+        return cls(*parts, float(data.size), int(data.n_variables))
 
 
 class CellWork(NamedTuple):

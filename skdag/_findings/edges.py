@@ -10,6 +10,7 @@ from skdag._findings.pairs import pair_posteriors
 from skdag._findings.two_stage import TwoStage
 from skdag._graph.sparse import lookup, parent_lists, to_arrows
 from skdag._linear.regression import whitener
+from skdag._linear.terms import p_value_with_terms
 from skdag.data import Dataset
 from skdag.search import Structure
 
@@ -35,6 +36,8 @@ def describe_edges(
     as_pair = lookup(pair_posteriors(structure), *arrows.T)
     rivalled = (forward < _ODDS_OVER_PAIR * as_pair) & (evidence != "knowledge")
     found = measure(imputations, arrows, other_parents(arrows, parents))
+    if structure.terms:
+        _test_terms(imputations, arrows, parents, found.p_values)
     slopes = [[_effects(own, arrows, parents) for own in data.strata] for data in imputations]
     return pd.DataFrame(
         {
@@ -52,6 +55,18 @@ def describe_edges(
             "iv_p_value": two_stage.p_values,
         }
     )
+
+
+def _test_terms(
+    imputations: Imputations, arrows: np.ndarray, parents: list[list[int]], p_values: np.ndarray
+) -> None:
+    """Overwrite the p-values that terms bear on. Completions are pooled by their median."""
+    tests = list(zip(arrows.tolist(), other_parents(arrows, parents), strict=True))
+    each = [
+        [p_value_with_terms(data, x, y, given) for (x, y), given in tests] for data in imputations
+    ]
+    medians = np.median(np.array(each, dtype=np.float64), axis=0)
+    np.copyto(p_values, medians, where=~np.isnan(medians))
 
 
 def _effects(data: Dataset, arrows: np.ndarray, parents: list[list[int]]) -> list[float]:

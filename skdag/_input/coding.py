@@ -142,6 +142,10 @@ class Coding:
             values[variable] = np.where(codes < 0, np.nan, codes)
         return values
 
+    def raw_scales(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """Return the knots of each warped variable, as values and on the column's own scale."""
+        return {int(self._continuous[k]): own for k, own in self._scale.knots().items()}
+
     def decode(self, values: np.ndarray) -> np.ndarray:
         """Return the table's numbers for complete values."""
         numbers = np.empty_like(values)

@@ -209,6 +209,7 @@ class TableEncoder:
             table, columns, is_categorical, is_instrument, is_covariate, counts, treatments
         )
         self.families |= self._coding.families
+        self.raw_scales = self._coding.raw_scales()
         self._warp_first(values, is_node & ~is_categorical)
         variables = enumerate(self._coding.columns.tolist())
         self._ordered = {v: ordered[column] for v, column in variables if column in ordered}

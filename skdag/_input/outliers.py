@@ -5,6 +5,8 @@ all its continuous values by one factor only lowers its weight: it bends no line
 hold one column a row.
 """
 
+from itertools import product
+
 import numpy as np
 from scipy.special import ndtr, ndtri, pdtrc
 
@@ -13,6 +15,7 @@ from skdag._input.warp import quantiles
 _CHANCE = 0.02  # of a normal column having a wild cell on a given side
 _MAX_OUTLIERS = 5  # on a side; more rows than that are a group, and part of the distribution
 _MIN_DISTANCE = 6  # standard deviations, along the row's own direction
+_LONG_TAIL = 4  # how many times as far out as any other cell the last of a skewed column may lie
 
 
 def find_wild_cells(numbers: np.ndarray, ordered: np.ndarray) -> dict[int, np.ndarray]:
@@ -29,9 +32,27 @@ def find_wild_cells(numbers: np.ndarray, ordered: np.ndarray) -> dict[int, np.nd
         columns = np.flatnonzero(is_wild[:, row])
         deviations = np.nan_to_num((numbers[columns] - center[columns]) / (below + above)[columns])
         sums = np.sign(deviations[:, row]) @ np.clip(deviations, -1e6, 1e6)
-        if sums[row] > _MIN_DISTANCE * sums[~is_suspect].std():
+        if sums[row] > _MIN_DISTANCE * sums[~is_suspect].std() and not _continues_a_trend(
+            deviations[:, ~is_suspect], deviations[:, row]
+        ):
             wild_cells[row] = columns
     return wild_cells
+
+
+def _continues_a_trend(others: np.ndarray, own: np.ndarray) -> bool:
+    """Tell whether a row is one cell in a long tail, and what the other rows predict from it."""
+    if len(own) > _MAX_OUTLIERS:
+        return False
+    for leader, degree in product(range(len(own)), (1, 2)):
+        if abs(own[leader]) > _LONG_TAIL * np.abs(others[leader]).max():
+            continue
+        powers = np.vander(np.append(others[leader], own[leader]), degree + 1)
+        fitted = powers @ np.linalg.lstsq(powers[:-1], others.T)[0]
+        spreads = (others.T - fitted[:-1]).std(axis=0)
+        is_related = fitted[:-1].std(axis=0) * np.sqrt(others.shape[1]) > _MIN_DISTANCE * spreads
+        if np.all(is_related & (abs(own - fitted[-1]) < 3 * spreads + abs(fitted[-1]) / 4)):
+            return True
+    return False
 
 
 def find_stray_levels(codes: np.ndarray) -> np.ndarray:

@@ -89,6 +89,11 @@ class Scale:
         log_slopes[self._warped] += log_warp_slopes - np.log(self._after.scales)
         return values, log_slopes
 
+    def knots(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """Return the knots of each warped column, after the warp and before it."""
+        pairs = zip(self._after.forward(self._warp.scores), self._warp.knots, strict=True)
+        return dict(zip(self._warped.tolist(), pairs, strict=True))
+
     def backward(self, values: np.ndarray) -> np.ndarray:
         """Return the numbers that have the values."""
         values = values.copy()

@@ -19,6 +19,7 @@ from skdag._input.warp import Warp, knot_scores, quantiles
 _FALSE_DISCOVERY_RATE = 0.001
 _MIN_ROWS = 12  # to tell the shape of a marginal
 _MAX_ROWS = 1000  # more would not change a choice that matters
+_MAX_SQUARES = 500
 _N_NEIGHBORS = 6
 _SEARCH_BUDGET = 2e10  # multiplications; past it, neighbours are sought in fewer rows
 _MIN_SEARCH_ROWS = 100
@@ -37,6 +38,9 @@ def choose_warp(
         return suspects, warp
     rows = slice(None, None, -(-values.shape[1] // _MAX_ROWS))
     raw = np.vstack([values[:, rows], *map(_indicators, codes[:, rows])])
+    # A U-shaped cause skews its effect, and only its square shows that.
+    plain = np.setdiff1d(np.flatnonzero(is_free), suspects)[:_MAX_SQUARES]
+    raw = np.vstack([raw, raw[plain] ** 2])
     warped = raw.copy()
     warped[suspects] = warp.forward(raw[suspects])[0]
     gains = _gains_around(_normalize(raw), _normalize(warped), suspects, np.flatnonzero(is_free))
@@ -44,6 +48,11 @@ def choose_warp(
     # Whatever its relations, a column with a quarter of its variance in one cell invents edges.
     has_spike = np.fmax.reduce(values[suspects] ** 2, axis=1) > values.shape[1] / 4
     is_chosen = has_spike | ~is_linear
+    # A tail that the regression takes away is a cause's. A warp would squeeze the noise in it.
+    doubtful = np.flatnonzero(is_chosen & (gains > 3 / raw.shape[1]))
+    neighbors, shares = _closest(warped, suspects[doubtful])
+    left = _residuals(raw, suspects[doubtful], neighbors, shares > 0)
+    is_chosen[doubtful] = has_long_tail(_normalize(left) * np.sqrt(raw.shape[1]))
     return suspects[is_chosen], warp.subset(is_chosen)
 
 
@@ -139,17 +148,23 @@ def _gains(
     return gains
 
 
-def _information(
+def _residuals(
     columns: np.ndarray, targets: np.ndarray, neighbors: np.ndarray, is_used: np.ndarray
 ) -> np.ndarray:
     response, predictors = columns[targets], columns[neighbors]
     predictors[~is_used] = 0
     gram = predictors @ predictors.mT + 1e-9 * np.eye(neighbors.shape[1])
     weights = np.linalg.solve(gram, predictors @ response[..., None])
+    return response - (weights.mT @ predictors)[:, 0]
+
+
+def _information(
+    columns: np.ndarray, targets: np.ndarray, neighbors: np.ndarray, is_used: np.ndarray
+) -> np.ndarray:
     scores = knot_scores(columns.shape[1])
     before, after = (
         np.diff(quantiles(np.sort(x, axis=1), scores))
-        for x in (response, response - (weights.mT @ predictors)[:, 0])
+        for x in (columns[targets], _residuals(columns, targets, neighbors, is_used))
     )
     # Entropies come from histograms whose edges are quantiles. Where ties empty a bin, no bin
     # counts as narrower than the column can resolve, or the ties would decide everything.

@@ -8,6 +8,7 @@ and go. The best graph of a quick search stands in for a draw of the graph.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -24,7 +25,7 @@ from skdag._table import EncodedTable
 from skdag.data import Dataset
 from skdag.independence import FisherZTest
 from skdag.neighborhood import ScreeningSelector
-from skdag.search import Problem
+from skdag.search import Problem, Structure
 from skdag.search._order.search import quick_dag
 
 
@@ -52,6 +53,22 @@ def complete(
         chain.sweep(graph, 1 + (step in searched))  # cells of one row depend on each other
         if step in searched:
             yield chain.data
+
+
+def complete_with_terms(
+    table: EncodedTable, data: Dataset, structure: Structure, seed: int
+) -> Dataset:
+    """Redraw a completion with the curves and products that a search has found.
+
+    The quick graphs are linear, so the cells that they draw lie off the curves, and would join a
+    curved parent's children.
+    """
+    values = np.where(table.missing, data.unadjusted.values(), table.values)
+    chain = _Chain(replace(table, terms=structure.terms or ()), values, np.random.default_rng(seed))
+    bridges = Bridges(table.missing[:, : data.n_nodes])
+    graph = bridges.extend(data, with_instruments(data, structure.dag))
+    chain.sweep(graph, 2 * Schedule(table.missing).n_sweeps)
+    return table.dataset(chain.values)
 
 
 def n_completions(table: EncodedTable, at_most: int | None = None) -> int:

@@ -19,12 +19,16 @@ from skdag._families.distributions import (
     Student,
     draw_index,
 )
-from skdag._network.confounded import predicts_amounts
+from skdag._network.confounded import ConfoundedNode, predicts_amounts
+from skdag._network.terms import WithTerms
 
 # In standard deviations. At this spacing a sum over a normal density is its integral to 8 digits.
 _GRID = np.arange(-5.0, 6.0)
 _FINE_GRID = np.linspace(-6.0, 4.0, 41)[:, None]  # for amounts, which their children do not narrow
 _N_NEWTON_STEPS = 5
+# A curved child can leave several narrow modes, anywhere that the variable's own model allows.
+_CURVE_STEP = 0.125
+_CURVE_GRID = np.arange(-4.5, 4.6, _CURVE_STEP)
 
 
 class Blanket:
@@ -51,12 +55,14 @@ class Blanket:
             if counted[child, rows].any()
         ]
         self.n_cells = len(rows)
+        self.is_curved = any(child.is_curved for child in self.children)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """Draw each cell."""
         if not self.children:
             return self.prior.draw(rng)
-        if isinstance(self.prior, Normal) and not any(child.is_discrete for child in self.children):
+        is_linear = not (self.is_curved or any(child.is_discrete for child in self.children))
+        if isinstance(self.prior, Normal) and is_linear:
             return self._normal_approximation(self.prior).draw(rng)  # which is then exact
         candidates, spacing = self._candidates(rng.uniform(-0.5, 0.5, self.n_cells))
         chosen = draw_index((self._log_joint(candidates) + np.log(spacing)).T, rng)
@@ -83,13 +89,16 @@ class Blanket:
         if isinstance(self.prior, Amounts):
             return self.prior.grid(_FINE_GRID + offsets * (_FINE_GRID[1] - _FINE_GRID[0]))
         centre, spacing = self._normal_approximation(cast(Normal, self.prior))
+        if self.is_curved:
+            steps = _CURVE_GRID[:, None] + offsets * _CURVE_STEP
+            return centre + spacing * steps, spacing * _CURVE_STEP
         return centre + spacing * (_GRID[:, None] + offsets), spacing
 
     def _normal_approximation(self, prior: Normal | Student) -> Normal:
         """Combine a continuous variable's own model with those of its continuous children."""
         precision, pull = prior.scale**-2, np.zeros(self.n_cells)
         for child in self.children:
-            if not child.is_discrete:
+            if not (child.is_discrete or child.is_curved):
                 predicted = cast(Normal, child.predict(prior.mean + np.array([[0.0], [1.0]])))
                 slope = (predicted.mean[1] - predicted.mean[0]) / predicted.scale[0]
                 precision[child.cells] += slope**2
@@ -131,6 +140,7 @@ class _Child:
     ) -> None:
         self.model, self.slot = model, model.given.index(parent)
         self.is_discrete = model.is_discrete
+        self.is_curved = isinstance(model, WithTerms | ConfoundedNode) and parent in model.curved
         self.cells = np.flatnonzero(counted)
         self.inputs = gather_inputs(model, table, rows[self.cells])
         self.values = table[child, rows[self.cells]]

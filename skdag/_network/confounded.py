@@ -11,10 +11,10 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from skdag._families import family_of
 from skdag._families.base import AmountModel, NodeModel, Regression
 from skdag._families.distributions import Distribution
 from skdag._graph.sparse import parent_lists, topological_order
+from skdag._network.terms import fit_node, without_terms
 from skdag.data import Dataset
 
 
@@ -52,14 +52,17 @@ class ConfoundedNode:
         covariates: list[int],
         errors: list[_Error],
         variant: int | None,
+        terms: Sequence[int] = (),
     ) -> None:
+        self._terms = [data.terms[term].owners for term in terms]
+        self.curved = {owners[0] for owners in self._terms if len(owners) == 1}
         self._node, self._causes, self._errors = node, parents + covariates, errors
         self._set_nodes: frozenset[int] = frozenset()
         reached = (v for error in errors for v in (error.node, *error.causes))
         self.given = list(dict.fromkeys([*self._causes, *reached]))
         own = self._with_errors(data)
         first, rest = np.split(np.arange(1, own.n_variables), [len(parents)])
-        self.model = family_of(data, node).fit(own, 0, first.tolist(), rest.tolist(), variant)
+        self.model = fit_node(own, 0, first.tolist(), rest.tolist(), variant, range(len(own.terms)))
         self.is_discrete = self.model.is_discrete
 
     def _with_errors(self, data: Dataset) -> Dataset:
@@ -77,7 +80,11 @@ class ConfoundedNode:
         # The node's family may look for the indicator of the rows in which it was set.
         names = [*(data.names[v] for v in variables), *range(len(n_levels) - len(variables))]
         instruments = [[k for k, v in enumerate(variables) if v in data.instruments[self._node]]]
-        return Dataset(values, n_levels, names, instruments, data.sample, families=families)
+        own = Dataset(values, n_levels, names, instruments, data.sample, families=families)
+        own.raw_scales = {
+            k: data.raw_scales[v] for k, v in enumerate(variables) if v in data.raw_scales
+        }
+        return own.with_terms(tuple(map(variables.index, owners)) for owners in self._terms)
 
     def predict(self, inputs: np.ndarray, unset: np.ndarray | None = None) -> Distribution:
         """``unset`` holds the inputs as they were drawn, before any was set to a value."""
@@ -107,7 +114,8 @@ class ConfoundedNode:
 
 def predicts_amounts(model: NodeModel) -> bool:
     """Tell whether a model's densities are in the user's own units."""
-    return isinstance(model.model if isinstance(model, ConfoundedNode) else model, AmountModel)
+    own = model.model if isinstance(model, ConfoundedNode) else model
+    return isinstance(without_terms(own), AmountModel)
 
 
 def fit_confounded(
@@ -116,6 +124,7 @@ def fit_confounded(
     pairs: csr_array,
     covariates: list[int],
     variants: dict[int, int],
+    terms: dict[int, list[int]],
 ) -> dict[int, NodeModel]:
     """Return a model for each node that shares a hidden cause with an earlier one."""
     parents, siblings = parent_lists(graph), parent_lists(pairs)
@@ -130,6 +139,6 @@ def fit_confounded(
         others = np.hstack([np.empty((data.n_rows, 0)), *(error.of(data) for error in earlier)])
         errors[node] = _Error(data, node, parents[node] + covariates, others)
         if earlier:
-            variant = variants.get(node)
-            models[node] = ConfoundedNode(data, node, parents[node], covariates, earlier, variant)
+            choice = variants.get(node), terms.get(node, [])
+            models[node] = ConfoundedNode(data, node, parents[node], covariates, earlier, *choice)
     return models

@@ -6,7 +6,6 @@ from typing import ClassVar, Self, cast
 import numpy as np
 from scipy.sparse import csr_array
 
-from skdag._families import family_of
 from skdag._families.base import NodeModel, gather_inputs
 from skdag._families.distributions import Distribution
 from skdag._families.linear import LinearNode
@@ -16,7 +15,8 @@ from skdag._network.blanket import Blanket
 from skdag._network.confounded import ConfoundedNode, fit_confounded, predicts_amounts
 from skdag._network.frequencies import Frequencies
 from skdag._network.residuals import draw_like, residual_quantiles, skewed_nodes
-from skdag._score.variants import choose_variants
+from skdag._network.terms import fit_node, terms_to_fit
+from skdag._score.variants import choose_models
 from skdag.data import Dataset
 
 _SWEEPS_TO_SETTLE = 3
@@ -68,16 +68,17 @@ class Network:
         else:
             graph = csr_array(graph.multiply(is_needed))
             graph.eliminate_zeros()
-        variants, self.models = choose_variants(data, graph), list[NodeModel]()
-        has_pairs = pairs is not None and pairs.nnz
-        confounded = (
-            fit_confounded(whole, graph, pairs, covariates + depth, variants) if has_pairs else {}
-        )
-        for node, parents in enumerate(parent_lists(graph)[: data.n_nodes]):
-            family = family_of(data, node)
+        choices, self.models = choose_models(data, graph), list[NodeModel]()
+        lists, variants = parent_lists(graph), choices.variants
+        terms = {node: terms_to_fit(data, node, lists[node], choices) for node in choices.terms}
+        confounded = {}
+        if pairs is not None and pairs.nnz:
+            confounded = fit_confounded(whole, graph, pairs, covariates + depth, variants, terms)
+        for node, parents in enumerate(lists[: data.n_nodes]):
             others = covariates if reads.isdisjoint([node, *parents]) else covariates + depth
             self.models.append(
-                confounded.get(node) or family.fit(whole, node, parents, others, variants.get(node))
+                confounded.get(node)
+                or fit_node(whole, node, parents, others, variants.get(node), terms.get(node, []))
                 if is_needed[node]
                 else _LEFT_OUT
             )

@@ -11,6 +11,7 @@ from skdag._numba.cache import recall, remember
 from skdag._numba.compile import call, detached, inlined, kernel, subkernel
 from skdag._numba.random import mix
 from skdag._score.evidence import Prior, Responsibilities, weigh
+from skdag._score.forms import Forms
 from skdag._score.tails import Tails, tail_cost
 
 
@@ -20,6 +21,8 @@ class Model(NamedTuple):
     work: GramWork
     fitter: Fitter
     summarizers: np.ndarray  # by node: the address of its family's kernel
+    forms: Forms
+    add_forms: int  # the address of that kernel; 0 if lines are straight and noise is normal
     prior: Prior
     tails: Tails
     n_required: np.ndarray
@@ -49,12 +52,15 @@ def _family_key(node: int, parents: np.ndarray) -> np.uint64:
 def compute_score(model: Model, node: int, parents: np.ndarray) -> float:
     """Weigh a parent set, and set its responsibilities."""
     rows, summary, key = model.fitter.rows, model.summary, _family_key(node, parents)
-    is_costly = model.fitter.reads_rows[node]
+    is_costly = model.fitter.reads_rows[node] or model.add_forms != 0
     for index in range(parents[SIZE]):
         is_costly |= model.fitter.regresses_by_cell and rows.n_levels[parents[index]] > 0
     is_cached = is_costly and EFFECTS + 2 * parents[SIZE] < model.fit_cache.shape[1]
     if not (is_cached and recall(model.fit_cache, key, summary)):
-        call(model.summarizers[node], (model.work, model.fitter, node, parents, summary))
+        work, fitter, summarizer = model.work, model.fitter, model.summarizers[node]
+        call(summarizer, (work, fitter, node, parents, summary))
+        if model.add_forms:
+            call(model.add_forms, (work, fitter, model.forms, summarizer, node, parents, summary))
         if is_cached:
             remember(model.fit_cache, key, summary)
     cost = 0.0

@@ -12,13 +12,15 @@ from skdag._families.cells import N_VARIANTS
 from skdag._graph.constraints import Constraints
 from skdag._score.degrees import EMPTY_PAIRS, PSEUDO_COUNT, learn_degrees
 from skdag._score.evidence import COMPONENT_RATIO, Prior, Responsibilities
-from skdag._score.scoring import EdgeCosts, parameter_costs
+from skdag._score.forms import NEUTRAL_SHARES, NOISE
+from skdag._score.scoring import EdgeCosts, Fits, Weighting, parameter_costs, score_sets
 from skdag._score.space import Space, arrows_of, node_arrows
 from skdag.data import Dataset
 
 _FEW_EDGES = 10  # too few to learn more than their density from
 _WEAKEST = 2.5  # the smallest component, in standard errors: weaker effects look like none
 _STRONGEST = 1e6
+_EM_STEPS, _PSEUDO_EDGES = 4, 3.0
 NEUTRAL_MODELS = (1.4, 0.2, 0.2, 0.2)  # pseudo-counts of the additive model and the cell models
 
 
@@ -93,3 +95,21 @@ def _mixture_weights(radii: np.ndarray, responsibilities: np.ndarray) -> np.ndar
     neutral = (1 + np.log(radii / 0.4) ** 2 / 3) ** -2  # heavy tails around a moderate effect
     counts = responsibilities + PSEUDO_COUNT * neutral / neutral.sum()
     return counts / counts.sum()
+
+
+def learn_form_shares(
+    data: Dataset, space: Space, graphs: Sequence[np.ndarray], shares: np.ndarray
+) -> np.ndarray:
+    """Estimate by EM how many edges bend, and how much, and how many nodes have normal noise."""
+    fits = Fits(data, use_logit=False, regress_by_cell=False, caches=False, form_shares=shares)
+    scorer = Weighting(fits, bic_prior(data, space)).scorer(data, space)
+    forms = scorer.model.forms
+    for _ in range(_EM_STEPS):
+        forms.responsibilities[:] = 0
+        for graph in graphs:
+            score_sets(scorer, np.arange(data.n_nodes), graph)
+        counts = forms.responsibilities / len(graphs) + _PSEUDO_EDGES * NEUTRAL_SHARES
+        forms.shares[:] = counts / counts.sum(axis=1, keepdims=True)
+    if forms.responsibilities[NOISE, 1] / len(graphs) < 1:  # which spares a pass over the rows
+        forms.shares[NOISE, :2] = 1, 0
+    return forms.shares

@@ -24,6 +24,9 @@ class QuickScore(NamedTuple):
     edge_costs: np.ndarray  # by parent
     parameter_costs: np.ndarray  # by the number of coefficients of an edge
     tails: Tails
+    # [node, parent] is set where a term may join the two, which this score cannot see. Such an
+    # arrow is free here, and left to the full score. With no terms, there are no rows.
+    is_hinted: np.ndarray
 
 
 @subkernel
@@ -32,7 +35,14 @@ def _width(score: QuickScore, variable: int) -> int:
 
 
 @subkernel
+def _is_hinted(score: QuickScore, parent: int, node: int) -> bool:
+    return len(score.is_hinted) > 0 and score.is_hinted[node, parent]
+
+
+@subkernel
 def _penalty(score: QuickScore, parent: int, node: int) -> float:
+    if _is_hinted(score, parent, node):
+        return 0.0
     n_coefficients = _width(score, parent) * _width(score, node)
     cost = score.edge_costs[parent] + score.parameter_costs[n_coefficients]
     return cost + tail_cost(score.tails, parent, node)
@@ -41,6 +51,8 @@ def _penalty(score: QuickScore, parent: int, node: int) -> float:
 @subkernel
 def gain_by_chance(score: QuickScore, parent: int, node: int) -> float:
     """Return the expected gain from an unrelated parent: half a nat for each coefficient."""
+    if _is_hinted(score, parent, node):
+        return -1.0  # below any gain
     return _width(score, parent) * _width(score, node) / 2 - _penalty(score, parent, node)
 
 

@@ -13,6 +13,7 @@ from skdag._families.newton import Newton
 from skdag._families.summary import EFFECTS, Fitter
 from skdag._linear.lambdas import GramWork
 from skdag._score.evidence import Prior, Responsibilities
+from skdag._score.forms import Forms, add_forms
 from skdag._score.full import FullScore, Model, compute_score, score_families
 from skdag._score.limits import (
     has_room_for_index,
@@ -50,8 +51,8 @@ def _gram_work(data: Dataset, space: Space) -> GramWork:
     required = arrows_of(space.empty)
     n_required = np.bincount(required[:, 1], data.widths[required[:, 0]], minlength=1).max()
     n_others = (space.choices @ data.widths[: space.choices.shape[1]]).max() + space.empty.shape[1]
-    n_columns = max(int(n_required), max_columns(data))
-    return GramWork.allocate(data, n_columns, n_others)
+    n_columns = max(int(n_required), max_columns(data.wide))
+    return GramWork.allocate(data.wide, n_columns, n_others)
 
 
 def parameter_costs(data: Dataset, n_coefficients: np.ndarray) -> np.ndarray:
@@ -63,8 +64,12 @@ def parameter_costs(data: Dataset, n_coefficients: np.ndarray) -> np.ndarray:
     return np.log(data.size) / 2 + n_later * (np.log(data.size) / 4 + 0.5)
 
 
-def quick_score(data: Dataset, space: Space, costs: EdgeCosts) -> QuickScore:
-    """Return BIC on the Gram matrix, with a further cost for each optional parent."""
+def quick_score(data: Dataset, space: Space, costs: EdgeCosts, screens: bool = False) -> QuickScore:
+    """Return BIC on the Gram matrix, with a further cost for each optional parent.
+
+    If it only ``screens`` for the full score, it lets the hinted arrows pass.
+    """
+    hints = data.hints if screens else None
     sizes = np.arange(data.widths.max() ** 2 + 1)
     return QuickScore(
         _gram_work(data, space),
@@ -72,6 +77,7 @@ def quick_score(data: Dataset, space: Space, costs: EdgeCosts) -> QuickScore:
         edge_costs=np.where(np.arange(data.n_variables) < data.n_nodes, costs.edge, costs.stray),
         parameter_costs=parameter_costs(data, sizes),
         tails=Tails.of(data),
+        is_hinted=np.zeros((0, 0), dtype=bool) if hints is None else hints.astype(bool).toarray(),
     )
 
 
@@ -86,7 +92,9 @@ class Fits:
         regress_by_cell: bool = True,
         use_amounts: bool = True,
         caches: bool = True,
+        form_shares: np.ndarray | None = None,
     ) -> None:
+        self.form_shares = form_shares  # None for straight lines and normal noise
         # A few heavy or dependent rows would pass for a cell with a variance of its own.
         is_even = data.sample.weights is None and data.sample.is_independent
         self.regress_by_cell = regress_by_cell and is_even
@@ -113,7 +121,8 @@ class Fits:
             self.shares[row, : len(shares)] = shares
         self.excess_kurtosis = _excess_kurtosis(data)
         self.score_cache = Cache(min(1024 * data.n_nodes, 2**23) * caches, 1)
-        n_fits = min(4096 * max(len(data.codes), self.reads_rows.sum()), 2**20) * caches
+        n_costly = self.reads_rows.sum() if form_shares is None else data.n_nodes
+        n_fits = min(4096 * max(len(data.codes), n_costly), 2**20) * caches
         self.fit_cache = Cache(n_fits, EFFECTS + 2 * _MAX_CACHED_PARENTS)
 
 
@@ -153,10 +162,14 @@ class Weighting(NamedTuple):
             family: type(family).summarizer(work, fitter, 0, no_parents, summary)
             for family in set(fits.families)
         }
+        forms = Forms.allocate(data, fits.form_shares)
+        examples = work, fitter, forms, 0, 0, no_parents, summary
         model = Model(
             work,
             fitter,
             np.array([summarizers[family] for family in fits.families]),
+            forms,
+            0 if fits.form_shares is None else add_forms(*examples),
             prior,
             tails=Tails.of(data),
             n_required=space.n_required(),

@@ -1,16 +1,18 @@
 """The encoded table that selectors, tests and searches work on."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
 from skdag.data._design import Design
 from skdag.data._gram import complete_blocks, compute_gram, orthonormal_basis, residualize
 from skdag.data._sample import Sample
+from skdag.data._terms import Owners, Term, inputs_of, make_term
 
 # A stratum may have fewer rows than a node has parents. Two imagined rows of unrelated values,
 # the least that an inverse Wishart prior needs, then keep its likelihood bounded.
@@ -77,6 +79,13 @@ class Dataset(Design):
         Level codes of the categorical variables; variable ``v`` has row ``code_rows[v]``.
     contrasts : dict of int to ndarray of shape (n_levels, n_levels - 1)
         For each categorical variable, the block's row for each level.
+    terms : sequence
+        The curves and products that variables have as parents, besides their blocks. There are
+        none until a search has seen signs of them.
+    wide : Dataset
+        The table with each column of a term as a further variable. See :meth:`as_parents`.
+    hints : csr_array of shape (n_variables, n_variables), or None
+        For pairs that may be joined by a term alone, the correlation that shows it.
 
     Examples
     --------
@@ -87,6 +96,10 @@ class Dataset(Design):
     >>> data.column(1).tolist()
     [0, 1, 2, 0]
     """
+
+    restated: frozenset[int] = frozenset()  # the variables that ``with_columns`` has changed
+    terms: Sequence[Term] = ()
+    hints: csr_array | None = None
 
     def __init__(
         self,
@@ -126,7 +139,8 @@ class Dataset(Design):
         twin, added = copy(self), Dataset(values[:, None], sample=self.sample)
         twin._append(1)
         twin.means[-1], twin.scales[-1] = added.means[0], added.scales[0]
-        vars(twin).pop("gram", None)
+        for stale in "gram", "_wide":
+            vars(twin).pop(stale, None)
         twin._set_predictors(np.vstack([self.design, added.design]), n_adjusters=0)
         return twin
 
@@ -134,12 +148,60 @@ class Dataset(Design):
         """Return the table with other stand-ins, one a row, for some variables without levels."""
         twin = copy(self)
         twin._unadjusted = self.unadjusted
+        twin.restated = self.restated.union(variables)
         twin._adjust(self.adjusters, dict(zip(variables, columns, strict=True)))
         return twin
 
-    def _adjust(self, columns: np.ndarray, stand_ins: Mapping[int, np.ndarray] = {}) -> None:
+    def with_terms(self, owners: Iterable[Owners], hints: csr_array | None = None) -> "Dataset":
+        """Return the table with a curve for each single owner, and a product for each pair."""
+        whole = copy(self.unadjusted)
+        terms = (make_term(whole, own, whole.row_weights) for own in sorted(owners))
+        whole.terms = [term for term in terms if term.width]
+        twin = copy(self) if self._unadjusted else whole
+        twin.terms, twin.hints, twin._unadjusted = whole.terms, hints, self._unadjusted and whole
+        for each in whole, twin:
+            vars(each).pop("_wide", None)
+        return twin
+
+    @property
+    def term_starts(self) -> np.ndarray:
+        """Term ``t`` is the variables of ``wide`` from entry ``t`` up to entry ``t + 1``."""
+        return np.cumsum([self.n_variables, *(term.width for term in self.terms)])
+
+    def as_parents(self, *variables: int) -> list[int]:
+        """Return the variables, and after them those of ``wide`` that make up their terms."""
+        own, widened, first = set(variables), list(variables), self.n_variables
+        for term in self.terms:
+            if own.issuperset(term.owners):
+                widened += range(first, first + term.width)
+            first += term.width
+        return widened
+
+    @property
+    def wide(self) -> "Dataset":
+        return self._wide if self.terms else self
+
+    @cached_property
+    def _wide(self) -> "Dataset":
+        columns = np.vstack([own(inputs_of(self.unadjusted, own.owners)).T for own in self.terms])
+        if len(self.adjusters):
+            roots, starts = self._weight_roots(), np.arange(len(columns) + 1)
+            columns = residualize(columns * roots, self.adjusters * roots, starts) / roots
+        wide = copy(self)
+        wide.terms, wide.hints = (), None
+        wide._append(len(columns))
+        for stale in "gram", "skewness":
+            vars(wide).pop(stale, None)
+        wide._set_predictors(np.vstack([self.design, columns, self.adjusters]), len(self.adjusters))
+        wide.precompute_gram(1)
+        return wide
+
+    def _weight_roots(self) -> np.ndarray:
         weights = self.sample.weights
-        roots = np.ones(self.n_rows) if weights is None else np.sqrt(weights)
+        return np.ones(self.n_rows) if weights is None else np.sqrt(weights)
+
+    def _adjust(self, columns: np.ndarray, stand_ins: Mapping[int, np.ndarray] = {}) -> None:
+        roots = self._weight_roots()
         centred = (columns - (columns @ roots**2 / self.n_rows)[:, None]) * roots
         spreads = np.sqrt(np.vecdot(centred, centred) / self.n_rows)
         varies = spreads > 1e-12 * np.abs(columns).max(axis=1)
@@ -155,8 +217,8 @@ class Dataset(Design):
             predictors[starts[0] : starts[-1]] = (
                 residualize(block, basis, starts - starts[0]) / roots
             )
-        vars(self).pop("gram", None)
-        vars(self).pop("skewness", None)
+        for stale in "gram", "skewness", "_wide":
+            vars(self).pop(stale, None)
         self._set_predictors(predictors, len(basis))
 
     def _set_predictors(self, predictors: np.ndarray, n_adjusters: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import pairwise
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,9 @@ class Design:
     The nodes come first. The other variables are only ever parents. See :class:`Dataset` for the
     parameters and attributes.
     """
+
+    # For each warped variable, some of its values and what they are on its own scale.
+    raw_scales: Mapping[int, tuple[np.ndarray, np.ndarray]] = MappingProxyType({})
 
     def __init__(
         self,

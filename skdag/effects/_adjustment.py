@@ -17,6 +17,7 @@ from skdag._input.frames import unpack
 from skdag._input.names import listing
 from skdag._model_columns import categorical_covariates, read_nodes, redundant_nodes, survival_nodes
 from skdag.effects._confounded import BackDoors
+from skdag.effects._curves import Widener
 from skdag.effects._parent_sets import PartlyDirectedGraph
 from skdag.effects._variables import (
     Predictor,
@@ -178,6 +179,7 @@ def node_adjustments(
     predictors = read_predictors(table, is_categorical, weights)
     originals = redundant_nodes(model, table, is_categorical)
     background, shared = covariate_predictors(covariates), columns_of(frame, covariates)
+    widen = Widener(model)
 
     for number, node in enumerate(predictors):
         if node.name in outcomes or node.name in survival_nodes(model):
@@ -188,7 +190,7 @@ def node_adjustments(
         always = [other for other in background if other.name not in shared & {node.name}]
         always += [dosages[snp] for snp in instruments[node.name]]
         blockers = back_doors.blockers(number)
-        parent_sets = [[predictors[v] for v in sorted({*own, *blockers})] for own in sets]
+        parent_sets = [widen([predictors[v] for v in sorted({*own, *blockers})]) for own in sets]
         errors = [] if node.fault else back_doors.errors(number, predictors)
         own = [dosages[snp] for snp in valid.get(node.name, [])]
         yield Adjustments(node, parent_sets, always, is_complete, errors, own, significance)

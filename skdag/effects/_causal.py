@@ -22,6 +22,7 @@ from skdag.effects._backdoor import (
     may_be_an_arrow,
     possible_effects,
 )
+from skdag.effects._curves import Widener
 from skdag.effects._incomplete import reweighted_sampling
 from skdag.effects._parent_sets import PartlyDirectedGraph
 from skdag.effects._regressions import CoxRegression, Fit, complete_rows, regression_for
@@ -154,7 +155,8 @@ def causal_effect(
     cause, always = predictors[exposure], covariate_predictors(background)
     always += _factor_estimates(model, frame, exposure, outcomes) if adjust_for is None else []
     shared = columns_of(frame, background)
-    choices = [[predictors[name] for name in own if name not in shared] + always for own in sets]
+    choices = [[predictors[name] for name in own if name not in shared] for own in sets]
+    choices = [own + always for own in map(Widener(model), choices)]
 
     def estimate(confounders: list[Predictor]) -> Iterator[Fit]:
         width, design = len(cause.columns), stack([cause, *confounders])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from skdag._linear.terms import p_value_with_terms
 from skdag._linear.wilks import log_wilks, residual_df, wilks_p_value
 from skdag.data import Dataset
 from skdag.independence._likelihood_ratio import LikelihoodRatioTest
@@ -19,6 +20,9 @@ class FisherZTest(LogitTest):
     together. That needs the other variable to be linear in the conditioning set, so two
     categorical variables get :class:`LikelihoodRatioTest`.
 
+    Where a search has given the table curves or products, the test adjusts for those of the
+    conditioning set, and tests those of ``x`` as well as its straight line.
+
     Examples
     --------
     >>> import numpy as np
@@ -33,6 +37,8 @@ class FisherZTest(LogitTest):
 
     def p_value(self, data: Dataset, x: int, y: int, given: Sequence[int]) -> float:
         """Return the two-sided p-value of the partial correlation of ``x`` and ``y``."""
+        if data.terms and (p_value := p_value_with_terms(data, x, y, given)) is not None:
+            return p_value
         if data.is_categorical(x) and data.is_categorical(y):
             return LikelihoodRatioTest().p_value(data, x, y, given)
         if data.is_categorical(x) or data.is_categorical(y) or not data.sample.is_independent:

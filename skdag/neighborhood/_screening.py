@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import chdtrc, chdtri
 from sklearn.utils import check_scalar
 
@@ -20,6 +21,7 @@ class ScreeningSelector(NeighborhoodSelector):
 
     It is quick and generous, and is meant to be asked again as a search learns each node's
     parents. A categorical variable needs the same tail probability as a continuous one.
+    Where the search has seen curves or interactions, it also proposes the variables that act so.
 
     Parameters
     ----------
@@ -76,8 +78,18 @@ class ScreeningSelector(NeighborhoodSelector):
             bits = np.frombuffer(descendants.to_bytes(len(variables) // 8 + 1, "little"), np.uint8)
             bound = bounds[data.widths[node]]
             found.append(best[: screen(work, node, parents, variables, bound, bits, best)])
+            if data.hints is not None:
+                hinted = self._hinted(data.hints, node, bound)
+                found[-1] = np.union1d(found[-1], hinted[~np.isin(hinted, given)])
         nodes = np.repeat([request.node for request in requests], list(map(len, found)))
         return np.column_stack([nodes, np.concatenate(found)])
+
+    def _hinted(self, hints: csr_array, node: int, bounds: np.ndarray) -> np.ndarray:
+        """Return the variables whose curves or products are most correlated with a node."""
+        own = slice(hints.indptr[node], hints.indptr[node + 1])
+        ranks = np.argsort(-hints.data[own], kind="stable")[: self.max_neighbors]
+        others, correlations = hints.indices[own][ranks], hints.data[own][ranks]
+        return others[1 - correlations**2 <= bounds[others]]
 
     def _entry_statistics(self, data: Dataset, width: int) -> np.ndarray:
         """Return the likelihood-ratio statistic that each variable needs, for a node's width."""

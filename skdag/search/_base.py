@@ -90,6 +90,9 @@ class Structure:
         The hidden factors that :class:`OrderSearch` found, if any. The graph is given them.
     confounded : csr_array of float, or None
         The probability that two nodes share a hidden cause, and so have no edge. Symmetric.
+    terms : tuple of tuples of int, or None
+        Each node that acts on some child by a curve, and each pair that acts by its product.
+        None if the search is linear.
 
     Examples
     --------
@@ -111,6 +114,7 @@ class Structure:
     crowded: tuple[int, ...] = ()
     factors: Factors | None = None
     confounded: csr_array | None = None
+    terms: tuple[tuple[int, ...], ...] | None = None
 
 
 class Search(BaseEstimator, ABC):

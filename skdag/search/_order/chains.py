@@ -160,7 +160,7 @@ def _run_chain(
     assert prior is not None
     # Proposals are screened a little more leniently than the prior would, so that few are lost.
     costs = EdgeCosts(-np.diff(prior.size_weights[:5]).mean() - 1, -prior.stray_weight - 1)
-    quick = quick_score(data, space, costs)
+    quick = quick_score(data, space, costs, screens=True)
     scorer, nodes = Weighting(fits, prior).scorer(data, space, quick.work), np.arange(data.n_nodes)
     graph = np.array(state.graph)
     chain = _allocate(space, graph, score_sets(scorer, nodes, graph)[0], state.active_moves)

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from skdag._hidden import Factors
 from skdag._parallel import Workers
 from skdag.search._base import Problem
+from skdag.search._order.nonlinearity import Nonlinearity
 from skdag.search._order.pruning import SeparatingSets, prune
 from skdag.search._order.runs import Runs
 
@@ -15,13 +16,18 @@ from skdag.search._order.runs import Runs
 class Draws:
     """Starts runs, which share the selector's proposals on the table given typical scores."""
 
-    def __init__(self, problem: Problem, factors: Factors) -> None:
+    def __init__(self, problem: Problem, factors: Factors, nonlinearity: Nonlinearity) -> None:
         self._problem, self._factors = problem, factors
         self._rng = np.random.default_rng([problem.seed, len(factors)])
-        self.typical = replace(problem, data=problem.data.adjusted(factors.typical(problem.data)))
-        self.runs = Runs(replace(self.typical, workers=Workers(problem.workers.n_jobs)))
+        typical = replace(problem, data=problem.data.adjusted(factors.typical(problem.data)))
+        self.runs = Runs(replace(typical, workers=Workers(problem.workers.n_jobs)), nonlinearity)
         self.shares: list[csr_array] = []
         self.separating_sets: SeparatingSets = {}
+
+    @property
+    def typical(self) -> Problem:
+        """The problem given typical scores."""
+        return replace(self._problem, data=self.runs.problem.data)
 
     def sample(self, n_runs: int, n_sweeps: int) -> None:
         """Add runs, each pruned given its own scores."""
@@ -33,7 +39,8 @@ class Draws:
                 seed=int(self._rng.integers(2**62)),
                 workers=Workers(problem.workers.n_jobs),
             )
-            runs = Runs(drawn, self.runs.proposals)
-            shares, separating_sets = prune(drawn, runs.start(runs.climb(1)).sample(n_sweeps))
+            runs = Runs(drawn, self.runs.nonlinearity, self.runs.proposals)
+            sampled = runs.start(runs.climb(1)).sample(n_sweeps)
+            shares, separating_sets = prune(runs.problem, sampled)
             self.shares += shares
             self.separating_sets |= separating_sets

@@ -25,7 +25,7 @@ class Optima:
     def __init__(
         self, problem: Problem, proposals: Proposals, n_graphs: int, rng: np.random.Generator
     ) -> None:
-        self._problem, self._proposals, self._rng = problem, proposals, rng
+        self.problem, self._proposals, self._rng = problem, proposals, rng
         self.graphs = [proposals.space.empty] * n_graphs
         self.priors: list[Prior | None] = [None] * n_graphs
         # No edge is known yet: expect about one for each node.
@@ -37,14 +37,14 @@ class Optima:
         total = -np.inf
         for _ in range(_MAX_CLIMBS):
             previous, total = total, self.anneal([0.3])
-            if total - previous < _LEAST_GAIN * self._problem.data.n_nodes:
+            if total - previous < _LEAST_GAIN * self.problem.data.n_nodes:
                 break
         self._proposals.ask_around(self.graphs[0])
 
     def resume(self, graph: np.ndarray) -> None:
         """Start from a graph that was found on similar data, in place of a climb."""
         self.graphs = [graph] * len(self.graphs)
-        self._costs = edge_costs(self._problem.data, graph)
+        self._costs = edge_costs(self.problem.data, graph)
         self._proposals.include(graph)
         self._proposals.ask([graph])
         self._proposals.ask_around(graph)
@@ -54,11 +54,11 @@ class Optima:
 
         The score is the quick one, unless ``fits`` and ``priors`` define the full one.
         """
-        data, costs = self._problem.data, self._costs
+        data, costs = self.problem.data, self._costs
         seeds = self._rng.integers(2**62, size=len(self.graphs)).tolist()
         starts = list(map(Start, self.graphs, self.priors, seeds))
         shared = data, self._proposals.space, costs, fits, noises
-        found = self._problem.workers.map("Searching orders", anneal, starts, *shared)
+        found = self.problem.workers.map("Searching orders", anneal, starts, *shared)
         self.graphs = [graph for graph, _ in found]
         self._proposals.ask(self.graphs)
         self._costs = edge_costs(data, self.graphs[0])

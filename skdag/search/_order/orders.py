@@ -38,7 +38,7 @@ def anneal(
     The score is the quick one, unless ``fits`` and the start's prior define the full one.
     """
     graph, rng = np.array(start.graph), np.random.default_rng(start.seed)
-    quick = quick_score(data, space, costs)
+    quick = quick_score(data, space, costs, screens=fits is not None)
     weighting = Weighting(fits, start.prior) if fits and start.prior else None
     full = weighting.scorer(data, space, quick.work) if weighting else None
     choice, state = _allocate(space, graph, data.n_variables)

@@ -1,6 +1,7 @@
 """Ask a selector again as the nodes' parents change."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -28,6 +29,12 @@ class Proposals:
         """The nodes proposed for each node."""
         n_nodes = self._problem.data.n_nodes
         return self._proposed[:n_nodes, :n_nodes]
+
+    def ask_with(self, hints: csr_array) -> None:
+        """Select for each node again, now that the table has hints of curves or products."""
+        data = self._problem.data.with_terms([], hints)
+        self._problem, self._asked = replace(self._problem, data=data), set()
+        self._extend([Request(node, own) for node, own in enumerate(data.instruments)])
 
     def ask(self, graphs: Sequence[np.ndarray]) -> None:
         """Select for each node given its parents in each graph."""

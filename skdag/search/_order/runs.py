@@ -1,7 +1,7 @@
 """Independent runs of the default search, each from a random order to its own probabilities."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import cycle, islice
 
 import numpy as np
@@ -12,6 +12,7 @@ from skdag._score.scoring import Fits, Weighting, find_responsibilities
 from skdag.search._base import Problem
 from skdag.search._order.agreement import average, variance_per_edge
 from skdag.search._order.chains import Chains, bulk
+from skdag.search._order.nonlinearity import Nonlinearity
 from skdag.search._order.optima import Optima
 from skdag.search._order.proposals import Proposals
 
@@ -35,8 +36,11 @@ _MAX_RUNS = 256
 class Runs:
     """Starts runs on one problem. They share the selector's proposals and cached fits."""
 
-    def __init__(self, problem: Problem, proposals: Proposals | None = None) -> None:
+    def __init__(
+        self, problem: Problem, nonlinearity: Nonlinearity, proposals: Proposals | None = None
+    ) -> None:
         self._problem, self._rng = problem, np.random.default_rng(problem.seed)
+        self.nonlinearity = nonlinearity
         self.proposals = proposals or Proposals(problem)
         # The logits would take most of an order search's time, so are left to the sampler.
         self._table_fits = Fits(problem.data, use_logit=False)
@@ -44,7 +48,13 @@ class Runs:
     @cached_property
     def fits(self) -> Fits:
         """What the full score shares. ``start`` may replace it by one with fewer models."""
-        return Fits(self._problem.data)
+        return Fits(self.problem.data, form_shares=self.nonlinearity.shares)
+
+    @property
+    def problem(self) -> Problem:
+        """The problem, with any terms that the first runs saw signs of."""
+        self._problem = self.nonlinearity.widen(self._problem)
+        return self._problem
 
     def n_first(self) -> int:
         """Return how many runs to start with.
@@ -65,7 +75,7 @@ class Runs:
         wanted = 2 * (variance_per_edge(shares) / tolerated) ** 2
         cost = self.proposals.space.choices.nnz * max(average(shares).sum() / data.n_nodes, 1)
         cost *= (bulk(data) / data.n_nodes) ** 2
-        if data.n_levels.any():
+        if data.n_levels.any() or self.nonlinearity.signs:
             cost *= _CELL_COST * max(data.n_rows / 2000, 1)
         n_runs = min(wanted, _BUDGET / max(cost, 1), _MAX_RUNS) / self._problem.n_searches
         return int(n_runs) - len(shares) if n_runs >= 1.5 * len(shares) else 0
@@ -79,6 +89,12 @@ class Runs:
     def start(self, optima: Optima) -> Chains:
         """Improve first graphs, and return a chain at each that has learned its prior."""
         self._cool(optima)
+        self.nonlinearity.look(optima, self.proposals)
+        if self.nonlinearity.signs:
+            optima.problem = self.problem
+            self.nonlinearity.learn(optima, self.proposals, self._rng)
+            shares = self.nonlinearity.shares
+            self._table_fits = Fits(self.problem.data, use_logit=False, form_shares=shares)
         self.fits = self._choose_fits(optima.graphs[0])
         chains = self._chains(optima)
         chains.learn(self._problem.constraints, n_rounds=1)
@@ -97,7 +113,8 @@ class Runs:
         optima = self.climb(n_runs)
         self._cool(optima)
         optima.priors = list(islice(cycle(self._priors), n_runs))
-        if self._cell_share > _SOME_CELLS:  # or the two scores hardly differ
+        self.nonlinearity.seed(optima, self.proposals.space, self._table_fits, self._rng)
+        if self._cell_share > _SOME_CELLS or self.nonlinearity.signs:  # or the scores are alike
             self._polish(optima)
         chains = self._chains(optima)
         chains.learn(self._problem.constraints, n_rounds=1)
@@ -120,9 +137,10 @@ class Runs:
     def _choose_fits(self, graph: np.ndarray) -> Fits:
         """Leave out the costly cell regressions if many nodes could choose one, and none does."""
         data = self._problem.data
-        neutral = Weighting(Fits(data), learn_prior(data, self._problem.constraints, [graph], []))
+        make_fits = partial(Fits, data, form_shares=self.nonlinearity.shares)
+        neutral = Weighting(make_fits(), learn_prior(data, self._problem.constraints, [graph], []))
         additive, *by_cell = find_responsibilities(
             data, self.proposals.space, neutral, graph
         ).models[0]
         is_unwanted = additive >= _MANY_NODES and sum(by_cell) < 1
-        return Fits(data, regress_by_cell=False) if is_unwanted else neutral.fits
+        return make_fits(regress_by_cell=False) if is_unwanted else neutral.fits

@@ -17,12 +17,14 @@ from skdag.search._order.agreement import agreement, average
 from skdag.search._order.chains import MIN_AGREEMENT, Chains, choose_sweeps
 from skdag.search._order.draws import Draws
 from skdag.search._order.factors import find_factors, has_signs_of_factors
+from skdag.search._order.nonlinearity import Nonlinearity
 from skdag.search._order.optima import Optima
 from skdag.search._order.pairs import allow_for_pairs, n_more_runs
 from skdag.search._order.proposals import Proposals
 from skdag.search._order.pruning import both_ways, failing_pairs, prune
 from skdag.search._order.readings import among_rates
 from skdag.search._order.runs import Runs
+from skdag.search._order.signs import terms_in_use
 
 _LATER_SWEEPS = 40  # where runs end in different modes, many short ones are worth more
 
@@ -56,6 +58,9 @@ class OrderSearch(Search):
     confounding : bool, default=True
         Where the graph shows signs of hidden causes, let each edge be a confounded pair instead,
         and learn how common those are. False assumes that there are none.
+    nonlinear : bool, default=True
+        Whether to allow for curves, for parents that act only together, and for noise that is not
+        Gaussian, if the table shows signs of them. False gives the classical model.
 
     Examples
     --------
@@ -75,12 +80,14 @@ class OrderSearch(Search):
         min_agreement: float = MIN_AGREEMENT,
         n_factors: int | str = "auto",
         confounding: bool = True,
+        nonlinear: bool = True,
     ) -> None:
         self.n_chains = n_chains
         self.n_sweeps = n_sweeps
         self.min_agreement = min_agreement
         self.n_factors = n_factors
         self.confounding = confounding
+        self.nonlinear = nonlinear
 
     def search(self, problem: Problem) -> Structure:
         """Find a graph and the probability of each arrow."""
@@ -88,18 +95,21 @@ class OrderSearch(Search):
             check_scalar(self.n_chains, "n_chains", Integral, min_val=2)
         check_scalar(self.min_agreement, "min_agreement", Real, min_val=0, max_val=1)
         check_scalar(self.confounding, "confounding", (bool, np.bool_))
+        check_scalar(self.nonlinear, "nonlinear", (bool, np.bool_))
         n_sweeps = choose_sweeps(self.n_sweeps, problem)
 
         problem = among_rates(problem)
-        runs = Runs(problem)
+        runs = Runs(problem, Nonlinearity(self.nonlinear))
         n_first = self.n_chains or runs.n_first()
         optima = runs.climb(n_first)
         factors = self.find_factors(problem, optima.graphs[0])
         if factors is None:
             shares = self._sample(problem, runs, runs.start(optima), n_sweeps)
+            problem = runs.problem
             shares, separating_sets = prune(problem, shares)
         else:
-            draws = self._sample_draws(Draws(problem, factors), n_first, n_sweeps)
+            draws = Draws(problem, factors, runs.nonlinearity)
+            self._sample_draws(draws, n_first, n_sweeps)
             problem, runs = draws.typical, draws.runs
             shares, separating_sets = draws.shares, draws.separating_sets
 
@@ -126,6 +136,7 @@ class OrderSearch(Search):
             crowded=crowded_nodes(problem.data, runs.proposals.space, dag),
             factors=factors,
             confounded=confounded,
+            terms=terms_in_use(problem.data, dag) if self.nonlinear else None,
         )
 
     def find_factors(self, problem: Problem, graph: np.ndarray | None = None) -> Factors | None:
@@ -152,12 +163,11 @@ class OrderSearch(Search):
             shares += runs.start_more(n_runs).sample(self.n_sweeps or _LATER_SWEEPS)
         return shares
 
-    def _sample_draws(self, draws: Draws, n_first: int, n_sweeps: int) -> Draws:
+    def _sample_draws(self, draws: Draws, n_first: int, n_sweeps: int) -> None:
         """Sample given each run's own factors. Longer runs would not bring these together."""
         draws.sample(n_first, n_sweeps)
         while self.n_chains is None and (n_runs := draws.runs.n_more(draws.shares)):
             draws.sample(n_runs, self.n_sweeps or _LATER_SWEEPS)
-        return draws
 
 
 def quick_dag(problem: Problem) -> csr_array:

@@ -1,0 +1,79 @@
+"""Go on from linear optima to curves, products and shaped noise, where there are signs of them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skdag._score.evidence import Prior
+from skdag._score.forms import neutral_shares
+from skdag._score.prior import learn_form_shares, learn_prior
+from skdag._score.scoring import Fits, Weighting, find_responsibilities
+from skdag._score.space import Space
+from skdag.search._base import Problem
+from skdag.search._order.optima import Optima
+from skdag.search._order.proposals import Proposals
+from skdag.search._order.seeding import add_pairs_of_parents
+from skdag.search._order.signs import Signs, look
+
+# The noise of each sweep over the order, in nats. The prior is learned again between groups.
+_COOLING = ((10.0, 6.0), (4.0, 3.0), (2.0, 0.5))
+
+
+class Nonlinearity:
+    """What all runs on a table share of its departures from the classical model.
+
+    Attributes
+    ----------
+    signs : Signs or None
+        What the first run saw.
+    shares : ndarray or None
+        The prior of the terms and of the noise. None if there are no signs.
+    """
+
+    def __init__(self, is_allowed: bool) -> None:
+        self._is_pending = is_allowed
+        self.signs: Signs | None = None
+        self.shares: np.ndarray | None = None
+
+    def look(self, optima: Optima, proposals: Proposals) -> None:
+        """Look at the first optimum, once, and pass any hints to the selector."""
+        if self._is_pending:
+            self._is_pending, self.signs = False, look(optima.problem.data, optima.graphs[0])
+            if self.signs:
+                self.shares = neutral_shares(self.signs.has_noise)
+                proposals.ask_with(self.signs.hints)
+
+    def widen(self, problem: Problem) -> Problem:
+        """Return the problem with the terms that there are signs of."""
+        if not self.signs or problem.data.hints is not None:
+            return problem
+        return replace(problem, data=problem.data.with_terms(self.signs.terms, self.signs.hints))
+
+    def learn(self, optima: Optima, proposals: Proposals, rng: np.random.Generator) -> None:
+        """Search orders on the full score, in turn with estimating its prior."""
+        data = optima.problem.data
+        for noises in _COOLING:
+            assert self.shares is not None
+            fits = Fits(data, use_logit=False, form_shares=self.shares)
+            prior = _estimate_prior(optima.problem, proposals.space, fits, optima.graphs[0])
+            optima.priors = [prior] * len(optima.graphs)
+            self.seed(optima, proposals.space, fits, rng)
+            optima.anneal(noises, fits)
+            self.shares = learn_form_shares(data, proposals.space, optima.graphs[:2], self.shares)
+        optima.priors = [None] * len(optima.graphs)
+
+    def seed(self, optima: Optima, space: Space, fits: Fits, rng: np.random.Generator) -> None:
+        """Add to each graph the pairs of parents that act only together."""
+        if self.signs and self.signs.triples and (prior := optima.priors[0]):
+            scorer = Weighting(fits, prior).scorer(optima.problem.data, space)
+            optima.graphs = [
+                add_pairs_of_parents(graph, self.signs.triples, space, scorer, rng)
+                for graph in optima.graphs
+            ]
+
+
+def _estimate_prior(problem: Problem, space: Space, fits: Fits, graph: np.ndarray) -> Prior:
+    data, constraints = problem.data, problem.constraints
+    neutral = Weighting(fits, learn_prior(data, constraints, [graph], []))
+    found = find_responsibilities(data, space, neutral, graph)
+    return learn_prior(data, constraints, [graph], [found])
