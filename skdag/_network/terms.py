@@ -11,6 +11,7 @@ from skdag._families.base import NodeModel
 from skdag._families.distributions import Distribution
 from skdag._score.variants import Choices
 from skdag.data import Dataset
+from skdag.data._terms import inputs_of
 
 
 def terms_to_fit(data: Dataset, node: int, parents: list[int], choices: Choices) -> list[int]:
@@ -36,8 +37,20 @@ def fit_node(
         return family.fit(data, node, parents, covariates, variant)
     starts = data.term_starts.tolist()
     columns = [variable for term in terms for variable in range(starts[term], starts[term + 1])]
-    widened = family.fit(data.wide, node, parents, covariates + columns, variant)
-    return WithTerms(data, widened, terms)
+    curved = WithTerms(
+        data, family.fit(data.wide, node, parents, covariates + columns, variant), terms
+    )
+    if node not in data.families:
+        return curved
+    # The terms were chosen for a stand-in, which bends even where the family's own model does not.
+    straight = family.fit(data, node, parents, covariates, variant)
+    gain = _log_likelihood(data, node, curved) - _log_likelihood(data, node, straight)
+    return curved if gain > len(columns) * np.log(data.size) / 2 else straight
+
+
+def _log_likelihood(data: Dataset, node: int, model: NodeModel) -> float:
+    densities = model.predict(inputs_of(data, tuple(model.given))).log_density(data.column(node))
+    return float(densities @ data.row_weights)
 
 
 class WithTerms:
