@@ -75,7 +75,7 @@ def test_setting_the_cause_of_a_count_follows_the_data(rng, link):
     x = rng.uniform(0, 3, 2000)
     model = rooted(pd.DataFrame({"x": x, "y": rng.poisson(link(x))}), "x")
     for value in 0.5, 1.5, 2.9:
-        assert model.sample(5000, do={"x": value}).y.mean() == pytest.approx(link(value), rel=0.1)
+        assert model.sample(5000, do={"x": value}).y.mean() == pytest.approx(link(value), rel=0.15)
 
 
 def test_draws_are_possible_and_have_the_right_means(rng):

@@ -49,7 +49,10 @@ def fit_node(
 
 
 def _log_likelihood(data: Dataset, node: int, model: NodeModel) -> float:
-    densities = model.predict(inputs_of(data, tuple(model.given))).log_density(data.column(node))
+    values = data.column(node)
+    if node in data.given_values:
+        values = (data.given_values[node] - data.means[node]) / data.scales[node]
+    densities = model.predict(inputs_of(data, tuple(model.given))).log_density(values)
     return float(densities @ data.row_weights)
 
 

@@ -94,7 +94,7 @@ def _can_bend(data: Dataset) -> np.ndarray:
     """
     estimated = [v for v, family in data.families.items() if family.name == "ordinal"]
     continuous = np.flatnonzero(data.n_levels[: data.n_nodes] == 0)
-    return np.setdiff1d(continuous, [*estimated, *data.restated])
+    return np.setdiff1d(continuous, [*estimated, *data.restated, *data.given_values])
 
 
 def _has_room(data: Dataset) -> bool:
