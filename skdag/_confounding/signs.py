@@ -19,7 +19,7 @@ from skdag._confounding.slots import causes_in
 from skdag._families.cell_regression import VARIANCES_ONLY
 from skdag._graph.constraints import Constraints
 from skdag._graph.sparse import from_arrows, to_arrows
-from skdag._score.variants import choose_variants
+from skdag._score.variants import choose_models
 from skdag.data import Dataset
 
 # Where either kind of hidden cause is present, each of these values is equally likely.
@@ -48,7 +48,7 @@ def look_for_signs(data: Dataset, dag: csr_array, constraints: Constraints) -> S
     graph = from_arrows(to_arrows(dag), data.n_variables)
     interacting = [
         node
-        for node, variant in choose_variants(data, graph).items()
+        for node, variant in choose_models(data, graph).variants.items()
         if data.is_categorical(node) or variant != VARIANCES_ONLY
     ]
     return _hear_witnesses(data, dag, arrows[~np.isin(arrows[:, 1], interacting)])
