@@ -23,14 +23,19 @@ class Cells:
         self.variables = {name: variable for variable, name in enumerate(encoder.variables)}
         grid = np.where(encoder.n_levels[:, None] > 0, 0.0, _KNOTS)
         self._numbers = encoder._coding.decode(grid)
+        self._counts = {v for v, own in encoder.families.items() if own.name == "count"}
+        # A warp's tails run past what a column can hold, such as below zero.
+        self._limits = encoder._coding.decode_draws(grid[:, [0, -1]])
         for node, own in encoder.endpoints.items():  # whose number is its time
             self._numbers[self.variables[node]] = (np.abs(_KNOTS) - 1) * own.longest
+            self._limits[self.variables[node]] = -np.inf, np.inf
 
     def decode(self, variable: int, values: np.ndarray) -> np.ndarray:
         """Return the table's numbers for a variable's values. Those of labels give their order."""
         if self.encoder.n_levels[variable]:
             return self.encoder._coding.levels[variable][values.astype(np.intp)]
-        return np.interp(values, _KNOTS, self._numbers[variable])
+        numbers = np.interp(values, _KNOTS, self._numbers[variable]).clip(*self._limits[variable])
+        return numbers.round() if variable in self._counts else numbers
 
     def encode(self, variable: int, numbers: np.ndarray) -> np.ndarray:
         """Invert :meth:`decode` for a variable without levels."""

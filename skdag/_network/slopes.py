@@ -44,4 +44,4 @@ def responses(
         below = chances.cumsum(axis=0)[:-1]
         return -logit(below[[np.abs(below.mean(axis=1) - 0.5).argmin()]])
     mean = (chances * numbers).sum(axis=0, keepdims=True)
-    return np.log(mean) if kind == "count" else mean
+    return np.log(mean.clip(1e-300)) if kind == "count" else mean

@@ -67,13 +67,19 @@ class Study:
             self.codes = (np.arange(1, len(self.columns) + 1) @ self.columns).astype(np.intp)
         room = np.bincount(self.codes).min() * n_informative / len(rows) / _ROWS_PER_TERM
         self.confounders = _with_squares(confounders[:, rows], room)
-        self.interacts = self.is_categorical and len(self.confounders) <= room
+        self.interacts = self.is_categorical and len(self.confounders) <= room and self._all_vary()
 
         self.chances, self._gradients = np.ones(len(rows)), np.empty((len(rows), 0))
         self._information, self.all_chances = np.empty((0, 0)), np.ones((len(rows), 1))
         if self.is_categorical and len(self.confounders):
             self._fit_propensity()
         self.balancing = self.weights / self.chances / np.mean(self.weights / self.chances)
+
+    def _all_vary(self) -> bool:
+        """Tell whether the rows of each level determine slopes of their own."""
+        exog = np.vstack([np.ones(len(self.codes)), self.confounders])
+        parts = (exog[:, self.codes == code] for code in range(len(self.columns) + 1))
+        return all(np.linalg.matrix_rank(own) == np.linalg.matrix_rank(exog) for own in parts)
 
     def _fit_propensity(self) -> None:
         # The slight ridge only keeps a level that a confounder rules out from diverging.
