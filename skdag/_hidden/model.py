@@ -21,7 +21,7 @@ from skdag._hidden.regressions import Regressions
 
 _MIN_NOISE = 1e-8
 _MAX_STEPS, _MIN_STEPS = 100, 3
-_TOLERANCE = 0.003  # of the bound, against what chance alone makes it vary by
+_TOLERANCE = 3e-4  # of the bound, for each loading
 _CORRELATION = 0.3  # of two factors, typically
 _FIRST_UNCERTAINTY = 0.1  # of the scores of a new factor
 
@@ -122,7 +122,7 @@ class FactorModel:
             n_idle = min(np.sum(self.gains < 0), self.n_factors - at_least)
             if n_idle > 0:
                 self.drop(np.argsort(self.gains)[:n_idle])
-            elif abs(self.bound - before) < _TOLERANCE * np.sqrt(self._loadings.size):
+            elif abs(self.bound - before) < _TOLERANCE * self._loadings.size:
                 break
 
     def slack(self) -> float:

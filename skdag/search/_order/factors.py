@@ -77,12 +77,13 @@ def _add_spikes(joint: Joint) -> Joint | None:
     values, vectors = joint.model.spikes(room)
     if values[0] <= _SPIKE:
         return None
+    n_old = joint.model.n_factors
     joint.model.add_spikes(values[values > 1], vectors[:, values > 1])
-    return _shed((joint if joint.is_searched else joint.admit_edges()).settle())
+    return _shed((joint if joint.is_searched else joint.admit_edges()).settle(), n_old)
 
 
-def _shed(joint: Joint) -> Joint:
-    """Drop the factors that edges explain better, trying many at once and then fewer."""
+def _shed(joint: Joint, n_old: int) -> Joint:
+    """Drop the new factors that edges explain better, trying many at once and then fewer."""
     if not joint.model.n_factors:
         return joint
     leverages = joint.model.leverages()
@@ -91,14 +92,14 @@ def _shed(joint: Joint) -> Joint:
         joint.search().settle()
     n_spared, at_once = 0, joint.model.n_factors
     for _ in range(_MAX_TRIALS):
-        leverages = joint.model.leverages()
+        leverages = joint.model.leverages()[:, n_old:]
         n_nodes = leverages.sum(axis=0) / leverages.max(axis=0, initial=1e-300)
         suspects = np.argsort(n_nodes)[n_spared : np.sum(n_nodes < _FEW_NODES)][:at_once]
         if not len(suspects):
             break
         trial = joint.copy()
-        trial.model.drop(suspects)
-        if trial.search().settle().score > joint.score:
+        trial.model.drop(n_old + suspects)
+        if trial.search().settle(to_beat=joint.score).score > joint.score:
             joint = trial
         else:
             n_spared, at_once = n_spared + (len(suspects) == 1), max(len(suspects) // 2, 1)

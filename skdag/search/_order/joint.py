@@ -21,6 +21,7 @@ from skdag.search._order.proposals import Proposals
 
 _COOLING = (1.0, 0.3)
 _MAX_ROUNDS = 10
+_HOPELESS = 50.0  # a gap in the score that further rounds seldom close
 _FIRST_SIZE = 100
 _PLIABLE = 0.15  # the leverage of one node, past which its edges can bend a factor
 _LEAST_GAIN = 0.1  # for each node, from one round, that keeps the rounds going
@@ -83,11 +84,13 @@ class Joint:
                 self.search(fewer).model.fit()
         return self
 
-    def settle(self, at_least: int = 0) -> Self:
+    def settle(self, at_least: int = 0, to_beat: float = -np.inf) -> Self:
         """Fit the factors and search the graph in turn, keeping ``at_least`` factors."""
         self.model.fit(at_least)
         for _ in range(_MAX_ROUNDS):
             before = self.score
+            if before < to_beat - _HOPELESS:
+                break
             self.search().model.fit(at_least)
             if self.score - before < _LEAST_GAIN * self.problem.data.n_nodes:
                 break
