@@ -80,7 +80,7 @@ def test_a_number_is_obeyed(n_factors):
     model = MixedDAG(search=OrderSearch(2, 20, n_factors=n_factors)).fit(X)
     assert model.n_factors_ == n_factors
     assert model.factor_scores(X).shape == (400, n_factors)
-    assert (len(model.edges_) > 10) == (n_factors < 2)
+    assert (len(model.edges_) > 5) == (n_factors < 2)
 
 
 @pytest.mark.parametrize("n_factors", ["many", -1, 6, 1.5, None])

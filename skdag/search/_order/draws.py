@@ -12,6 +12,8 @@ from skdag.search._order.nonlinearity import Nonlinearity
 from skdag.search._order.pruning import SeparatingSets, prune
 from skdag.search._order.runs import Runs
 
+_MAX_RUNS = 32  # each has a table of its own, so they share no fits
+
 
 class Draws:
     """Starts runs, which share the selector's proposals on the table given typical scores."""
@@ -28,6 +30,11 @@ class Draws:
     def typical(self) -> Problem:
         """The problem given typical scores."""
         return replace(self._problem, data=self.runs.problem.data)
+
+    def n_more(self) -> int:
+        """Return how many runs to add."""
+        room = _MAX_RUNS // self._problem.n_searches - len(self.shares)
+        return max(min(self.runs.n_more(self.shares), room), 0)
 
     def sample(self, n_runs: int, n_sweeps: int) -> None:
         """Add runs, each pruned given its own scores."""

@@ -31,6 +31,9 @@ _MAX_TRIALS = 8  # of dropping factors, after one move
 # A factor that one column tells this much of is that column. The score cannot say so: it sums
 # over doubtful loadings, but counts only the edges that are in the graph.
 _HUB = 0.7
+# A web of edges often ties with the factor that it imitates, and of several trials one wins by
+# luck. A cluster's own few edges win by far more than this for each.
+_WEB = 1.0
 _LARGE_CLUSTER = 12
 
 
@@ -99,7 +102,9 @@ def _shed(joint: Joint, n_old: int) -> Joint:
             break
         trial = joint.copy()
         trial.model.drop(n_old + suspects)
-        if trial.search().settle(to_beat=joint.score).score > joint.score:
+        trial.search().settle(to_beat=joint.score)
+        n_added = max(trial.graph[:, SIZE].sum() - joint.graph[:, SIZE].sum(), 0)
+        if trial.score > joint.score + _WEB * n_added:
             joint = trial
         else:
             n_spared, at_once = n_spared + (len(suspects) == 1), max(len(suspects) // 2, 1)

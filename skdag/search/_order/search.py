@@ -166,7 +166,7 @@ class OrderSearch(Search):
     def _sample_draws(self, draws: Draws, n_first: int, n_sweeps: int) -> None:
         """Sample given each run's own factors. Longer runs would not bring these together."""
         draws.sample(n_first, n_sweeps)
-        while self.n_chains is None and (n_runs := draws.runs.n_more(draws.shares)):
+        while self.n_chains is None and (n_runs := draws.n_more()):
             draws.sample(n_runs, self.n_sweeps or _LATER_SWEEPS)
 
 
