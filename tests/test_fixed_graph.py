@@ -81,3 +81,13 @@ def test_instruments_and_covariates_may_be_in_the_graph():
 def test_a_faulty_graph_is_refused(arrows, knowledge, message):
     with pytest.raises((ValueError, TypeError), match=message):
         MixedDAG(search=FixedGraph(arrows), knowledge=knowledge).fit(simulate())
+
+
+def test_a_curve_is_fitted_and_needed():
+    x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    X = pd.DataFrame({"x": x, "y": 2 * np.cos(1.5 * x) + noise / 2})
+    model = MixedDAG(search=FixedGraph([("x", "y")])).fit(X)
+    assert model.objections_.empty
+    assert np.std(model.predict_node(X, "y") - X.y) < 0.6
+    with pytest.warns(UserWarning, match="missing arrows 'x' -> 'y'"):
+        MixedDAG(search=FixedGraph([])).fit(X)

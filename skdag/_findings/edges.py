@@ -37,7 +37,7 @@ def describe_edges(
     rivalled = (forward < _ODDS_OVER_PAIR * as_pair) & (evidence != "knowledge")
     found = measure(imputations, arrows, other_parents(arrows, parents))
     if structure.terms:
-        _test_terms(imputations, arrows, parents, found.p_values)
+        retest_with_terms(imputations, arrows, parents, found.p_values)
     slopes = [[_effects(own, arrows, parents) for own in data.strata] for data in imputations]
     return pd.DataFrame(
         {
@@ -57,7 +57,7 @@ def describe_edges(
     )
 
 
-def _test_terms(
+def retest_with_terms(
     imputations: Imputations, arrows: np.ndarray, parents: list[list[int]], p_values: np.ndarray
 ) -> None:
     """Overwrite the p-values that terms bear on. Completions are pooled by their median."""

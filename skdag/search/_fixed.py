@@ -8,7 +8,9 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from skdag._graph.sparse import from_arrows
+from skdag._score.space import required_graph
 from skdag.search._base import Problem, Search, Structure
+from skdag.search._order.signs import look, terms_in_use
 
 
 class FixedGraph(Search):
@@ -54,7 +56,11 @@ class FixedGraph(Search):
         ]
         dag = from_arrows(arrows, n_nodes) + from_arrows(problem.constraints.required, n_nodes)
         pairs = dag + dag.T
-        return Structure(dag, dag.astype(float), pairs, pairs, separating_sets={})
+        data = problem.data
+        if signs := look(data, required_graph(data, problem.constraints)):
+            data = data.with_terms(signs.terms)
+        terms = terms_in_use(data, dag)
+        return Structure(dag, dag.astype(float), pairs, pairs, separating_sets={}, terms=terms)
 
     def _graph(self) -> Any:
         """Return the whole graph, checked, as a DiGraph."""
