@@ -262,6 +262,11 @@ class TestPredictions:
         np.testing.assert_allclose(rows[list("abc")].mean(), means, atol=0.12)
         assert set(rows["intervention"]) == {label}
 
+    def test_a_shift_is_a_coefficient_of_its_label(self, model):
+        found = model.coefficients_.query("target == 'a' and source == 'intervention'")
+        assert found["source_level"].tolist() == ["a"]
+        assert found["coefficient"].item() == pytest.approx(2, abs=0.1)
+
     def test_an_unseen_label_cannot_be_repeated(self, model):
         with pytest.raises(ValueError, match="fit saw only 'a', 'b'"):
             model.sample(do={"intervention": "c"})

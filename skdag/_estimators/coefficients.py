@@ -13,6 +13,7 @@ import pandas as pd
 from skdag._estimators.cells import Cells
 from skdag._network import Mixture
 from skdag._network.slopes import SCALES, responses
+from skdag.data._interventions import Indicator
 
 _N_ROWS = 1000
 _EXACT = 0.02  # of the predictions' spread: the floor under rare levels bends log odds this much
@@ -54,7 +55,11 @@ def coefficient_table(mixture: Mixture, cells: Cells) -> pd.DataFrame:
             else:  # give each row its neighbour's value, and regress the change on the step
                 before, table[parent] = numbers(parent), np.roll(own, 1)
                 steps = numbers(parent) - before
-                terms.append((name, None))
+                terms.append(
+                    (*encoder.interventions.columns, name.label)
+                    if isinstance(name, Indicator)
+                    else (name, None)
+                )
                 slopes.append((predict() - fitted) @ steps / (steps @ steps or 1.0))
                 columns.append(before)
             table[parent] = own
