@@ -5,6 +5,7 @@ once the count is known. So the mean and the variance of its logarithm have clos
 hold one count a row.
 """
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,13 @@ def counts_of(data: Dataset, reads_only: bool = False) -> list[int]:
         for node, family in data.families.items()
         if isinstance(family, Count) and (family.is_read or not reads_only)
     ]
+
+
+def without_counts(data: Dataset) -> Dataset:
+    """Return the table with each count as the plain Gaussian node of its stand-in."""
+    plain, counts = copy(data), set(counts_of(data))
+    plain.families = {node: own for node, own in data.families.items() if node not in counts}
+    return plain
 
 
 def _stack(data: Dataset, nodes: list[int]) -> np.ndarray:

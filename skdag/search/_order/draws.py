@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from skdag._families.rates import without_counts
 from skdag._hidden import Factors
 from skdag._parallel import Workers
 from skdag.search._base import Problem
@@ -19,6 +20,8 @@ class Draws:
     """Starts runs, which share the selector's proposals on the table given typical scores."""
 
     def __init__(self, problem: Problem, factors: Factors, nonlinearity: Nonlinearity) -> None:
+        # The factors are those of the stand-ins, and no two draws could share a count's fits.
+        problem = replace(problem, data=without_counts(problem.data))
         self._problem, self._factors = problem, factors
         self._rng = np.random.default_rng([problem.seed, len(factors)])
         typical = replace(problem, data=problem.data.adjusted(factors.typical(problem.data)))

@@ -16,7 +16,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from skdag._families.rates import counts_of, estimate_rates
+from skdag._families.rates import counts_of, estimate_rates, without_counts
 from skdag._parallel import Workers
 from skdag._score.space import parent_tuples
 from skdag.data import Dataset
@@ -91,8 +91,7 @@ class _Readings:
         self.nodes, self.noisy = nodes, data.starts[nodes]
         columns, reliabilities, slopes = estimate_rates(data, nodes)
         are_reads = data.depths is not None and all(data.families[v].is_read for v in nodes)
-        self.start = copy(data) if are_reads else data.with_columns(nodes, columns)
-        self.start.families = {v: own for v, own in data.families.items() if v not in nodes}
+        self.start = without_counts(data if are_reads else data.with_columns(nodes, columns))
         self.weights = data.row_weights / data.size
         self.design, self.observed = self.start.design, self.gram_of(self.start)
         # What the covariates leave of a column holds all of its noise.
