@@ -24,6 +24,10 @@ from skdag._model_columns import determining_columns
 from skdag.effects._adjustment import check_fitted
 from skdag.effects._confounded import confounded_pairs
 
+# The p-value of ten standard errors. An arrow of moderate size, 0.25, passes on a quarter of a
+# cause's evidence, so that of a weaker cause would not show at the other end.
+_PLAIN_CAUSE = 1.5e-23
+
 
 @dataclass(frozen=True)
 class _Unmeasured:
@@ -158,6 +162,9 @@ def may_be_an_arrow(model: Any, exposure: Hashable, outcome: Hashable) -> bool:
     is_pair = pairs[["source", "target"]].isin([exposure, outcome]).all(axis=1).any()
     causes = _causal_graph(model).in_edges(exposure, data="unsettled")
     witnesses = [a for a, _, is_open in causes if not (is_open or isinstance(a, _Unmeasured))]
+    if "p_value" in (into := model.edges_[model.edges_["target"] == exposure]):
+        weak = set(into["source"][into["p_value"] > _PLAIN_CAUSE])
+        witnesses = [cause for cause in witnesses if cause not in weak]
     tiers = getattr(model, "_tiers", {})
     is_later = tiers.get(exposure, -inf) > tiers.get(outcome, inf)
     return bool(is_pair) and not witnesses and not is_later

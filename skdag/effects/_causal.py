@@ -207,7 +207,7 @@ def _choose_confounders(
     except NoValidSetError as error:
         if len(nodes) == 1 and may_be_an_arrow(model, exposure, nodes[0]):
             warn(
-                f"{error} But {exposure!r} has no settled cause to tell this from an arrow. "
+                f"{error} But {exposure!r} has no strong cause to tell this from an arrow. "
                 "The estimate is for the arrow, and its interval spans no effect too. If nothing "
                 "hidden confounds them, require the arrow in `knowledge`."
             )
