@@ -40,7 +40,8 @@ def coefficient_table(mixture: Mixture, cells: Cells) -> pd.DataFrame:
     def describe(node: int) -> Iterator[tuple]:
         kind = encoder.kinds[encoder.positions[node]]
         predict = partial(responses, network, node, kind, table, cells.decode)
-        fitted, terms, slopes, columns = predict(), [], [], []
+        terms: list[tuple] = []
+        fitted, slopes, columns = predict(), [], []
         for parent in [*mixture.parents[node], *covariates]:
             own, name = table[parent].copy(), encoder.variables[parent]
             if encoder.n_levels[parent]:
