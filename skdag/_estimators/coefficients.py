@@ -57,7 +57,7 @@ def coefficient_table(mixture: Mixture, cells: Cells) -> pd.DataFrame:
                 before, table[parent] = numbers(parent), np.roll(own, 1)
                 steps = numbers(parent) - before
                 terms.append(
-                    (*encoder.interventions.columns, name.label)
+                    (encoder.interventions.columns[0], name.label)
                     if isinstance(name, Indicator)
                     else (name, None)
                 )
