@@ -1,6 +1,7 @@
 """Curves, parents that act only together, and noise that is not Gaussian."""
 
 import pickle
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -221,6 +222,16 @@ class TestTogether:
 
 
 class TestNoise:
+    def test_a_collider_that_linear_models_reverse_is_not_settled(self):
+        class Reversing(OrderSearch):
+            def search(self, problem):
+                found = super().search(problem)
+                return replace(found, reversals=found.dag.astype(float))
+
+        table = np.random.default_rng(0).uniform(size=(1000, 3)) @ [[1, 0, 1], [0, 1, 1], [0, 0, 1]]
+        assert MixedDAG().fit(table).edges_.evidence.tolist() == ["collider"] * 2
+        assert MixedDAG(search=Reversing()).fit(table).edges_.evidence.tolist() == ["form"] * 2
+
     def test_each_shape_is_a_density_of_unit_variance(self):
         centres = np.linspace(-6, 6, log_ratios().shape[1])
         shares = np.exp(log_ratios()) * stats.norm.pdf(centres) * (centres[1] - centres[0])

@@ -74,7 +74,14 @@ class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator)
         experiments = Experiments(imputations.data, structure.dag)
         graph, valid = experiments.extend(graph, valid)
         evidence = find_evidence(
-            imputations, structure.dag, table.constraints, valid, encoder.shares, two_stage, pairs
+            imputations,
+            structure.dag,
+            table.constraints,
+            valid,
+            encoder.shares,
+            two_stage,
+            pairs,
+            structure.reversals,
         )
         evidence = experiments.relabel(evidence)
         edges = describe_edges(imputations, structure, graph, evidence, two_stage)

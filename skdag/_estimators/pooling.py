@@ -33,6 +33,7 @@ def pool(
     # Factors of different searches do not match one to one, so take a typical search's.
     by_count = sorted((each.factors for each in structures), key=lambda own: len(own or ()))
     terms = tuple(sorted({owners for each in structures for owners in each.terms or ()}))
+    reversals = [each.reversals for each in structures if each.reversals is not None]
     return Structure(
         dag=dag,
         posteriors=posteriors,
@@ -51,6 +52,7 @@ def pool(
         factors=by_count[len(by_count) // 2],
         confounded=reduce(add, map(pair_posteriors, structures)) / len(structures),
         terms=terms if structures[0].terms is not None else None,
+        reversals=reduce(add, reversals) / len(reversals) if reversals else None,
     )
 
 
@@ -75,4 +77,5 @@ def renumber(structure: Structure, numbers: np.ndarray, n_nodes: int) -> Structu
         crowded=tuple(new[node] for node in structure.crowded),
         confounded=moved(pair_posteriors(structure)),
         terms=structure.terms and tuple(tuple(new[v] for v in own) for own in structure.terms),
+        reversals=None if structure.reversals is None else moved(structure.reversals),
     )

@@ -36,6 +36,7 @@ def find_evidence(
     shares: list[np.ndarray],
     two_stage: TwoStage,
     pairs: csr_array,
+    reversals: csr_array | None,
 ) -> np.ndarray:
     """Label each of ``to_arrows(dag)``. ``valid_instruments`` has one (instrument, gene) a row."""
     data, arrows = imputations.data, to_arrows(dag)
@@ -47,6 +48,8 @@ def find_evidence(
     doubtful = ~known & _open_to_selection(imputations, graph, arrows, in_collider)
     for own in shares:  # of one whole, which makes them dependent without any cause
         doubtful |= ~known & np.isin(arrows, own).all(axis=1)
+    if reversals is not None:  # a collider that only curves or noise have made is no evidence
+        doubtful |= ~(known | instrumented) & (lookup(reversals, sources, targets) > 0.5)
 
     seeds = (known | instrumented | in_collider | _beside_pair(dag, pairs, arrows)) & ~doubtful
     implied = _implied(arrows, seeds, data.n_nodes)

@@ -93,6 +93,8 @@ class Structure:
     terms : tuple of tuples of int, or None
         Each node that acts on some child by a curve, and each pair that acts by its product.
         None if the search is linear.
+    reversals : csr_array of float, or None
+        ``[i, j]`` is how often linear Gaussian models chose ``j -> i``, if others were used.
 
     Examples
     --------
@@ -115,6 +117,7 @@ class Structure:
     factors: Factors | None = None
     confounded: csr_array | None = None
     terms: tuple[tuple[int, ...], ...] | None = None
+    reversals: csr_array | None = None
 
 
 class Search(BaseEstimator, ABC):

@@ -1,15 +1,18 @@
 """Go on from linear optima to curves, products and shaped noise, where there are signs of them."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from skdag._score.evidence import Prior
 from skdag._score.forms import neutral_shares
 from skdag._score.prior import learn_form_shares, learn_prior
 from skdag._score.scoring import Fits, Weighting, find_responsibilities
-from skdag._score.space import Space
+from skdag._score.space import Space, to_dag
 from skdag.search._base import Problem
+from skdag.search._order.agreement import average
 from skdag.search._order.optima import Optima
 from skdag.search._order.proposals import Proposals
 from skdag.search._order.seeding import add_pairs_of_parents
@@ -28,12 +31,16 @@ class Nonlinearity:
         What the first run saw.
     shares : ndarray or None
         The prior of the terms and of the noise. None if there are no signs.
+    linear_dags : list of csr_array
+        The optima that the runs went on from.
     """
 
     def __init__(self, is_allowed: bool) -> None:
         self._is_pending = is_allowed
         self.signs: Signs | None = None
         self.shares: np.ndarray | None = None
+        self._prior: Prior | None = None
+        self.linear_dags: list[csr_array] = []
 
     def look(self, optima: Optima, proposals: Proposals) -> None:
         """Look at the first optimum, once, and pass any hints to the selector."""
@@ -50,17 +57,27 @@ class Nonlinearity:
         return replace(problem, data=problem.data.with_terms(self.signs.terms, self.signs.hints))
 
     def learn(self, optima: Optima, proposals: Proposals, rng: np.random.Generator) -> None:
-        """Search orders on the full score, in turn with estimating its prior."""
+        """Search orders on the full score, the first time in turn with estimating its prior."""
         data = optima.problem.data
-        for noises in _COOLING:
+        self.linear_dags += map(to_dag, optima.graphs)
+        prior = self._prior
+        for noises in _COOLING if prior is None else [tuple(chain(*_COOLING))]:
             assert self.shares is not None
-            fits = Fits(data, use_logit=False, form_shares=self.shares)
-            prior = _estimate_prior(optima.problem, proposals.space, fits, optima.graphs[0])
-            optima.priors = [prior] * len(optima.graphs)
-            self.seed(optima, proposals.space, fits, rng)
+            fits, space = Fits(data, use_logit=False, form_shares=self.shares), proposals.space
+            self._prior = prior or _estimate_prior(optima.problem, space, fits, optima.graphs[0])
+            optima.priors = [self._prior] * len(optima.graphs)
+            self.seed(optima, space, fits, rng)
             optima.anneal(noises, fits)
-            self.shares = learn_form_shares(data, proposals.space, optima.graphs[:2], self.shares)
+            if prior is None:
+                graphs = optima.graphs[:2]
+                self.shares = learn_form_shares(data, proposals.space, graphs, self.shares)
         optima.priors = [None] * len(optima.graphs)
+
+    def reversals(self) -> csr_array | None:
+        """Return for each arrow the share of the linear optima that have it the other way."""
+        if not self.linear_dags:
+            return None
+        return csr_array(average([dag.astype(np.float64) for dag in self.linear_dags]).T)
 
     def seed(self, optima: Optima, space: Space, fits: Fits, rng: np.random.Generator) -> None:
         """Add to each graph the pairs of parents that act only together."""

@@ -30,6 +30,7 @@ _POLISHING = ((10.0, 10.0, 8.0), (6.0, 5.0, 4.0, 4.0), (3.0, 3.0, 2.0, 2.0, 1.0,
 _VARIANCE_OF_SMALL, _VARIANCE_OF_LARGE = 0.007, 0.02
 _BUDGET = 350_000  # candidate arrows times parents a node, over all runs: about five seconds
 _CELL_COST = 9  # of a run on the cell models of up to 2,000 rows, against one on the Gram matrix
+_FORM_COST = 1.6  # of a run with curves, against one on the cell models
 _MAX_RUNS = 256
 
 
@@ -77,6 +78,7 @@ class Runs:
         cost *= (bulk(data) / data.n_nodes) ** 2
         if data.n_levels.any() or self.nonlinearity.signs:
             cost *= _CELL_COST * max(data.n_rows / 2000, 1)
+        cost *= _FORM_COST if self.nonlinearity.signs else 1
         n_runs = min(wanted, _BUDGET / max(cost, 1), _MAX_RUNS) / self._problem.n_searches
         return int(n_runs) - len(shares) if n_runs >= 1.5 * len(shares) else 0
 

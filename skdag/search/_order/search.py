@@ -137,6 +137,7 @@ class OrderSearch(Search):
             factors=factors,
             confounded=confounded,
             terms=terms_in_use(problem.data, dag) if self.nonlinear else None,
+            reversals=runs.nonlinearity.reversals(),
         )
 
     def find_factors(self, problem: Problem, graph: np.ndarray | None = None) -> Factors | None:
