@@ -19,7 +19,7 @@ from skdag.search._order.seeding import add_pairs_of_parents
 from skdag.search._order.signs import Signs, look
 
 # The noise of each sweep over the order, in nats. The prior is learned again between groups.
-_COOLING = ((10.0, 6.0), (4.0, 3.0), (2.0, 0.5))
+_COOLING = ((8.0, 4.0), (3.0, 2.0, 0.5))
 
 
 class Nonlinearity:

@@ -39,7 +39,8 @@ def allow_for_pairs(
     )
     slots = open_slots(data, constraints, space, runs.fits, joined, dag, signs.error_share)
     chains = DiagramChains(data, space, runs.fits, slots, problem.seed, problem.workers)
-    n_most = min(chains.n_affordable(problem.n_searches), _MAX_STARTS // problem.n_searches)
+    cost = problem.n_searches * (2 if data.terms else 1)  # curves about double that of a chain
+    n_most = min(chains.n_affordable(cost), _MAX_STARTS // problem.n_searches)
     n_least = 4 if n_most >= 4 else 2
     dags = [median_dag(own, constraints) for own in shares[: max(n_most, n_least)]]
     starts, n_first = list(islice(cycle(dags), max(n_most, n_least))), max(len(dags), n_least)

@@ -106,7 +106,8 @@ class Runs:
             optima.priors = [state.prior for state in chains.states]
             self._polish(optima)
             chains = self._chains(optima)
-        chains.learn(self._problem.constraints, n_rounds=2)
+        # The search for curves has had a round of its own.
+        chains.learn(self._problem.constraints, n_rounds=1 if self.nonlinearity.signs else 2)
         self._priors = [state.prior for state in chains.states]
         return chains
 
