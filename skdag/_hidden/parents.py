@@ -20,7 +20,6 @@ from skdag.data import Dataset
 _MAX_PARENTS = 10
 _ODDS_AGAINST = 20  # a factor having a parent
 _MIN_F_STATISTIC = 10.0  # below which an instrument says too little about its gene
-_SAME_LOCUS = 0.8  # the squared correlation at which one SNP customarily tags another
 _NULL_MEDIAN = chdtri(1, 0.5)
 _N_NULL = 4  # imagined instruments that follow no factor, so that a lone one may stand out
 
@@ -71,8 +70,8 @@ class FactorParents:
         return parts
 
     def _owner(self, column: int, covariances: np.ndarray) -> int:
-        """Choose, of the genes whose instruments are alike, the one most like the factor."""
-        owners = self._owners[self._data.gram[column, self._columns] ** 2 > _SAME_LOCUS].tolist()
+        """Choose, of the genes that share an instrument, the one most like the factor."""
+        owners = self._owners[self._columns == column].tolist()
         return max(owners, key=lambda node: np.square(covariances[self._data.columns(node)]).sum())
 
     def _inflation(self, shares: np.ndarray) -> np.ndarray:
