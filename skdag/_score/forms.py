@@ -51,7 +51,6 @@ class Forms(NamedTuple):
     terms: Lists  # by their first owner; the item is their last owner
     variables: np.ndarray  # term ``t`` is the variables from ``[t]`` to ``[t + 1]``
     variances: np.ndarray  # by variable
-    is_of_levels: np.ndarray  # by term: whether its owners are categorical
     shares: np.ndarray  # laid out like ``NEUTRAL_SHARES``
     responsibilities: np.ndarray  # likewise; summed over all fits
     has_noise: np.ndarray  # by node: whether its noise may have any of the shapes
@@ -71,7 +70,6 @@ class Forms(NamedTuple):
             Lists(firsts.searchsorted(np.arange(data.n_variables + 1)), lasts),
             np.array(data.term_starts),
             np.concatenate([np.zeros(data.n_variables), *(term.variances for term in data.terms)]),
-            (data.n_levels[firsts] > 0) & (data.n_levels[lasts] > 0),
             np.array(NEUTRAL_SHARES if shares is None else shares),
             np.zeros_like(NEUTRAL_SHARES),
             np.array([has_noise and family_of(data, v) is GAUSSIAN for v in range(data.n_nodes)]),
@@ -175,16 +173,16 @@ def _weigh_term(
 
 
 @subkernel
-def _add_terms(forms: Forms, n_rows: float, first: int, size: int) -> tuple[float, float, float]:
+def _add_terms(forms: Forms, n_rows: float, first: int, size: int) -> tuple[float, float]:
     """Eliminate the terms that pay, and list them.
 
-    Return the log Bayes factor of all terms, the part that a probability table holds already,
-    and what it would be if the chosen terms added no likelihood.
+    Return the log Bayes factor of all terms, and what it would be if the chosen ones added no
+    likelihood.
     """
     terms, waiting, chosen = forms.lists[_TERMS], forms.lists[_WAITING], forms.lists[CHOSEN]
     for index in range(terms[SIZE]):
         waiting[index] = 1
-    total = in_tables = costs = 0.0
+    total = costs = 0.0
     has_choice = terms[SIZE] > 1
     for _ in range(terms[SIZE]):
         best, largest = -1, -math.inf
@@ -199,7 +197,6 @@ def _add_terms(forms: Forms, n_rows: float, first: int, size: int) -> tuple[floa
         for each in range(_N_SCALES):
             forms.responsibilities[kind, each] += forms.rows[2, each]
         total, costs = total + value, costs + cost
-        in_tables += value * forms.is_of_levels[term]
         if scale > 0:
             if index_of(chosen, term) < 0:
                 chosen[chosen[SIZE]] = term
@@ -209,7 +206,7 @@ def _add_terms(forms: Forms, n_rows: float, first: int, size: int) -> tuple[floa
                 _eliminate(
                     forms, forms.lists[_PLACES, best] + offset, 1 / (n_rows * variance), size
                 )
-    return total, in_tables, costs
+    return total, costs
 
 
 @subkernel
@@ -291,10 +288,11 @@ def add_forms(
     n_given, size = _list_columns(work, forms, node, parents)
     is_gaussian, n_terms = not fitter.reads_rows[node], forms.lists[_TERMS, SIZE]
     has_noise = forms.has_noise[node]
-    if size == 0 or not (n_terms or has_noise):
+    # Where tables stand in for a logit they get no terms, since indicators bend with any cause.
+    if size == 0 or not (n_terms or has_noise) or summary[GAIN] == -math.inf:
         return 0.0
     first = size - work.starts[node + 1] + work.starts[node]
-    total = in_tables = costs = 0.0
+    total = costs = 0.0
     for stratum in range(len(work.sizes)):
         for row in range(size):
             forms.lists[_IS_DONE, row] = 0
@@ -305,7 +303,7 @@ def add_forms(
         for pivot in range(n_given):
             _eliminate(forms, pivot, 0.0, size)
         own = _add_terms(forms, work.sizes[stratum], first, size)
-        total, in_tables, costs = total + own[0], in_tables + own[1], costs + own[2]
+        total, costs = total + own[0], costs + own[1]
 
     refitted, all_straight = forms.rows[3], n_terms * math.log(forms.shares[CURVE, 0])
     if is_gaussian:
@@ -317,9 +315,6 @@ def add_forms(
         summary[GAIN] += total + noise
         for variant in range(N_VARIANTS):  # the cell models explain heavy tails in their own way
             summary[VARIANTS + variant] -= noise
-    elif summary[GAIN] == -math.inf:  # the tables stand in, and take continuous parents linearly
-        for variant in range(N_VARIANTS):
-            summary[VARIANTS + variant] += total - in_tables
     elif chosen[SIZE]:
         _widen(forms, parents)
         call(summarizer, (work, fitter, node, forms.lists[_WIDENED], refitted))

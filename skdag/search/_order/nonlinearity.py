@@ -81,7 +81,7 @@ class Nonlinearity:
 
     def seed(self, optima: Optima, space: Space, fits: Fits, rng: np.random.Generator) -> None:
         """Add to each graph the pairs of parents that act only together."""
-        if self.signs and self.signs.triples and (prior := optima.priors[0]):
+        if self.signs and self.signs.triples and (prior := self._prior):
             scorer = Weighting(fits, prior).scorer(optima.problem.data, space)
             optima.graphs = [
                 add_pairs_of_parents(graph, self.signs.triples, space, scorer, rng)

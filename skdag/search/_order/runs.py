@@ -116,7 +116,6 @@ class Runs:
         optima = self.climb(n_runs)
         self._cool(optima)
         optima.priors = list(islice(cycle(self._priors), n_runs))
-        self.nonlinearity.seed(optima, self.proposals.space, self._table_fits, self._rng)
         if self._cell_share > _SOME_CELLS or self.nonlinearity.signs:  # or the scores are alike
             self._polish(optima)
         chains = self._chains(optima)
@@ -132,6 +131,7 @@ class Runs:
             optima.anneal(noises, self._table_fits)
 
     def _chains(self, optima: Optima) -> Chains:
+        self.nonlinearity.seed(optima, self.proposals.space, self.fits, self._rng)
         problem, starts = self._problem, list(zip(optima.graphs, optima.priors, strict=True))
         return Chains(
             problem.data, self.proposals.space, self.fits, starts, self._rng, problem.workers
