@@ -253,3 +253,14 @@ def test_a_linear_gaussian_table_gets_the_classical_fit(seed):
     table = np.random.default_rng(seed).normal(size=(500, 12)).cumsum(axis=1)
     default, classical = MixedDAG().fit(table), MixedDAG(search=CLASSICAL).fit(table)
     np.testing.assert_array_equal(default.edge_posteriors_, classical.edge_posteriors_)
+
+
+def test_structural_zeros_are_not_taken_for_curves():
+    rng = np.random.default_rng(0)
+    ward, severity = rng.random(1000) < 0.2, rng.integers(2, size=1000)
+    days = ward * rng.normal(5, 1, 1000)
+    cost = (1 + 2 * severity) * (days + 0.2 * rng.normal(size=1000))
+    table = pd.DataFrame({"ward": ward, "severe": severity > 0, "days": days, "cost": cost})
+    table["age"], table["visits"] = u_shaped()[["age", "x"]].to_numpy().T
+    expected = {("ward", "days"), ("days", "cost"), ("severe", "cost"), ("age", "visits")}
+    assert pairs(MixedDAG().fit(table)) == set(map(frozenset, expected))

@@ -32,6 +32,7 @@ CURVE, PRODUCT, NOISE = range(3)
 NEUTRAL_SHARES = np.array([[0.6, 0.16, 0.12, 0.08, 0.04]] * 2 + [[0.5, 0.5, 0, 0, 0]])
 _MAX_COLUMNS = 96  # of a node with its parents and their terms
 _ROWS_PER_COLUMN = 4
+_PILE = 0.2  # of the rows
 _NOISE_ROWS = 2000  # more would make each slight misfit of the shapes decisive
 
 # The rows of ``Forms.lists``.
@@ -53,6 +54,7 @@ class Forms(NamedTuple):
     variances: np.ndarray  # by variable
     shares: np.ndarray  # laid out like ``NEUTRAL_SHARES``
     responsibilities: np.ndarray  # likewise; summed over all fits
+    is_barred: np.ndarray  # by node: whether it keeps straight lines and normal noise
     has_noise: np.ndarray  # by node: whether its noise may have any of the shapes
     ratios: np.ndarray  # of those
     matrices: np.ndarray
@@ -72,12 +74,26 @@ class Forms(NamedTuple):
             np.concatenate([np.zeros(data.n_variables), *(term.variances for term in data.terms)]),
             np.array(NEUTRAL_SHARES if shares is None else shares),
             np.zeros_like(NEUTRAL_SHARES),
+            _have_piles(data) if room and len(data.codes) else np.zeros(data.n_nodes, dtype=bool),
             np.array([has_noise and family_of(data, v) is GAUSSIAN for v in range(data.n_nodes)]),
             np.array(log_ratios()) if has_noise else np.empty((0, N_BINS)),
             np.zeros((2, room, room)),
             np.zeros((_WIDENED + 1, room + 2), dtype=np.int64),
             np.zeros((4, room and max(_NOISE_ROWS, EFFECTS + 2 * room))),
         )
+
+
+def _have_piles(data: Dataset) -> np.ndarray:
+    """Tell for each node whether it is taken as continuous, but piles up at one value.
+
+    The cell models bound the density of such structural zeros. Terms that fit the zeros would win
+    by passing that bound, whichever way the arrows point.
+    """
+    rows = slice(None, None, max(data.n_rows // 200, 1))
+    ordered = np.sort(data.unadjusted.design[data.starts[: data.n_nodes], rows])
+    run = math.ceil(_PILE * ordered.shape[1])
+    is_plain = [family_of(data, node) is GAUSSIAN for node in range(data.n_nodes)]
+    return (ordered[:, run:] == ordered[:, :-run]).any(axis=1) & is_plain
 
 
 @subkernel
@@ -285,6 +301,8 @@ def add_forms(
     """Amend the summary of a node's straight lines, and list the terms that it chooses."""
     columns, chosen = forms.lists[_COLUMNS], forms.lists[CHOSEN]
     chosen[SIZE] = 0
+    if forms.is_barred[node]:
+        return 0.0
     n_given, size = _list_columns(work, forms, node, parents)
     is_gaussian, n_terms = not fitter.reads_rows[node], forms.lists[_TERMS, SIZE]
     has_noise = forms.has_noise[node]
