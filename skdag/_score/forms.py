@@ -54,7 +54,7 @@ class Forms(NamedTuple):
     variances: np.ndarray  # by variable
     shares: np.ndarray  # laid out like ``NEUTRAL_SHARES``
     responsibilities: np.ndarray  # likewise; summed over all fits
-    is_barred: np.ndarray  # by node: whether it keeps straight lines and normal noise
+    is_barred: np.ndarray  # by node: whether a Gaussian model of it keeps straight lines
     has_noise: np.ndarray  # by node: whether its noise may have any of the shapes
     ratios: np.ndarray  # of those
     matrices: np.ndarray
@@ -84,7 +84,7 @@ class Forms(NamedTuple):
 
 
 def _have_piles(data: Dataset) -> np.ndarray:
-    """Tell for each node whether it is taken as continuous, but piles up at one value.
+    """Tell for each node whether it has no levels, but piles up at one value.
 
     The cell models bound the density of such structural zeros. Terms that fit the zeros would win
     by passing that bound, whichever way the arrows point.
@@ -92,8 +92,10 @@ def _have_piles(data: Dataset) -> np.ndarray:
     rows = slice(None, None, max(data.n_rows // 200, 1))
     ordered = np.sort(data.unadjusted.design[data.starts[: data.n_nodes], rows])
     run = math.ceil(_PILE * ordered.shape[1])
-    is_plain = [family_of(data, node) is GAUSSIAN for node in range(data.n_nodes)]
-    return (ordered[:, run:] == ordered[:, :-run]).any(axis=1) & is_plain
+    has_cells = [
+        family_of(data, v).name not in ("categorical", "ordinal") for v in range(len(ordered))
+    ]
+    return (ordered[:, run:] == ordered[:, :-run]).any(axis=1) & has_cells
 
 
 @subkernel
@@ -301,7 +303,7 @@ def add_forms(
     """Amend the summary of a node's straight lines, and list the terms that it chooses."""
     columns, chosen = forms.lists[_COLUMNS], forms.lists[CHOSEN]
     chosen[SIZE] = 0
-    if forms.is_barred[node]:
+    if forms.is_barred[node] and not fitter.reads_rows[node]:
         return 0.0
     n_given, size = _list_columns(work, forms, node, parents)
     is_gaussian, n_terms = not fitter.reads_rows[node], forms.lists[_TERMS, SIZE]
