@@ -44,14 +44,14 @@ def look_for_signs(data: Dataset, dag: csr_array, constraints: Constraints) -> S
     signs = _hear_witnesses(data, dag, arrows)
     if signs.chance < NEGLIGIBLE:
         return signs
-    # Linear adjustment leaves paths open into a node whose parents interact, with no hidden cause.
-    graph = from_arrows(to_arrows(dag), data.n_variables)
-    interacting = [
+    # With no hidden cause, linear adjustment leaves paths open into a node that is not linear.
+    choices = choose_models(data, from_arrows(to_arrows(dag), data.n_variables))
+    nonlinear = [*choices.terms] + [
         node
-        for node, variant in choose_models(data, graph).variants.items()
+        for node, variant in choices.variants.items()
         if data.is_categorical(node) or variant != VARIANCES_ONLY
     ]
-    return _hear_witnesses(data, dag, arrows[~np.isin(arrows[:, 1], interacting)])
+    return _hear_witnesses(data, dag, arrows[~np.isin(arrows[:, 1], nonlinear)])
 
 
 def _hear_witnesses(data: Dataset, dag: csr_array, arrows: np.ndarray) -> Signs:

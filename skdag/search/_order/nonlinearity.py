@@ -1,5 +1,6 @@
 """Go on from linear optima to curves, products and shaped noise, where there are signs of them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 
@@ -11,6 +12,7 @@ from skdag._score.forms import neutral_shares
 from skdag._score.prior import learn_form_shares, learn_prior
 from skdag._score.scoring import Fits, Weighting, find_responsibilities
 from skdag._score.space import Space, to_dag
+from skdag.data import Dataset
 from skdag.search._base import Problem
 from skdag.search._order.agreement import average
 from skdag.search._order.optima import Optima
@@ -42,10 +44,10 @@ class Nonlinearity:
         self._prior: Prior | None = None
         self.linear_dags: list[csr_array] = []
 
-    def look(self, optima: Optima, proposals: Proposals) -> None:
-        """Look at the first optimum, once, and pass any hints to the selector."""
+    def look(self, data: Dataset, optimum: Callable[[], np.ndarray], proposals: Proposals) -> None:
+        """Look at an optimum, once, and pass any hints to the selector."""
         if self._is_pending:
-            self._is_pending, self.signs = False, look(optima.problem.data, optima.graphs[0])
+            self._is_pending, self.signs = False, look(data, optimum())
             if self.signs:
                 self.shares = neutral_shares(self.signs.has_noise)
                 proposals.ask_with(self.signs.hints)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import cycle, islice
 
+import numpy as np
 from scipy.sparse import csr_array, hstack, triu
 
 from skdag._confounding import NEGLIGIBLE, DiagramChains, Signs, look_for_signs, open_slots
@@ -15,6 +16,7 @@ from skdag.search._order.runs import Runs
 _NOTABLE = 0.02  # the probability of an edge from which its mark is open
 _SURE = 0.99  # a chance of hidden causes
 _GOOD_AGREEMENT = 0.92  # below which as many chains are run as the budget allows
+_N_FIRST_RUNS = 8  # more are run only where these disagree
 _MAX_STARTS = 32  # more runs than this would get no chain over diagrams
 
 
@@ -57,8 +59,12 @@ def allow_for_pairs(
 
 
 def _signs(problem: Problem, shares: Sequence[csr_array]) -> tuple[csr_array, Signs]:
-    dag = median_dag(average(shares), problem.constraints)
-    return dag, look_for_signs(problem.data, dag, problem.constraints)
+    """Return the runs' graph, and their mean signs, which one doubtful edge cannot tip."""
+    data, constraints = problem.data, problem.constraints
+    dag = median_dag(average(shares), constraints)
+    are_alike = len(shares) <= _N_FIRST_RUNS
+    dags = [dag] if are_alike else [median_dag(own, constraints) for own in shares[:_MAX_STARTS]]
+    return dag, Signs(*np.mean([look_for_signs(data, own, constraints) for own in dags], axis=0))
 
 
 def _agreement(arrows: Sequence[csr_array], pairs: Sequence[csr_array]) -> float:

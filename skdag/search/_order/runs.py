@@ -91,7 +91,9 @@ class Runs:
     def start(self, optima: Optima) -> Chains:
         """Improve first graphs, and return a chain at each that has learned its prior."""
         self._cool(optima)
-        self.nonlinearity.look(optima, self.proposals)
+        self.nonlinearity.look(
+            optima.problem.data, partial(self._to_look_at, optima), self.proposals
+        )
         if self.nonlinearity.signs:
             optima.problem = self.problem
             self.nonlinearity.learn(optima, self.proposals, self._rng)
@@ -121,6 +123,18 @@ class Runs:
         chains = self._chains(optima)
         chains.learn(self._problem.constraints, n_rounds=1)
         return chains
+
+    def _to_look_at(self, optima: Optima) -> np.ndarray:
+        """Return the graph whose residuals say which models all runs get.
+
+        The optima of a small table differ much, so there it comes from a search with no seed.
+        """
+        if bulk(optima.problem.data) > _SMALL:
+            return optima.graphs[0]
+        unseeded = Optima(optima.problem, Proposals(optima.problem), 1, np.random.default_rng(0))
+        unseeded.climb()
+        self._cool(unseeded)
+        return unseeded.graphs[0]
 
     def _cool(self, optima: Optima) -> None:
         optima.anneal(_SLOW_COOLING if bulk(self._problem.data) <= _SMALL else _COOLING)
