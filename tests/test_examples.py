@@ -34,5 +34,5 @@ def test_eqtl_study(run):
 
 def test_quick_start():
     model = runpy.run_path(str(EXAMPLES / "quick_start.py"))["model"]
-    settled = model.edges_.query("directed and target == 'cholesterol'")["source"]
-    assert {"LDL", "HDL", "triglycerides"} <= set(settled)  # Friedewald's formula
+    settled = model.edges_.query("directed and target == 'LDL'")["source"]
+    assert {"cholesterol", "HDL", "triglycerides"} <= set(settled)  # as in Friedewald's formula

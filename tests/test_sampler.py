@@ -82,6 +82,7 @@ def enumerated(monkeypatch):
     return fit
 
 
+OVER_DAGS = OrderSearch(confounding=False)  # the enumeration has no confounded pairs
 EVERY_PAIR = {"selector": ScreeningSelector(lam=0.0, max_neighbors=None), "alpha": 1.0}
 
 
@@ -95,10 +96,10 @@ def test_the_enumeration_counts_the_known_number_of_dags():
 def test_posteriors_match_enumeration(enumerated, instrumented, n_rows, n_nodes, n_edges, seed):
     if instrumented:
         study = make_eqtl_dag(n_rows, n_nodes, n_edges, instrumented_share=0.4, random_state=seed)
-        model = SurrogateInterventionDAG(study.instruments, **EVERY_PAIR)
+        model = SurrogateInterventionDAG(study.instruments, search=OVER_DAGS, **EVERY_PAIR)
     else:
         study = make_mixed_dag(n_rows, n_nodes, n_edges, categorical_share=0.4, random_state=seed)
-        model = MixedDAG(**EVERY_PAIR)
+        model = MixedDAG(search=OVER_DAGS, **EVERY_PAIR)
     exact = enumerated(model, study.frame)
     assert np.abs(model.edge_posteriors_ - exact).max() < 0.03
 

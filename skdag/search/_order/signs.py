@@ -45,7 +45,7 @@ class Signs(NamedTuple):
 
 def look(data: Dataset, graph: np.ndarray) -> Signs | None:
     """Return the signs in the residuals of a graph, or None if there are none."""
-    if not _has_room(data):
+    if not _has_room(data) or data.sample.autocorrelation:  # unrelated series bend with each other
         return None
     residuals = _Residuals(data, graph)
     has_curves, has_noise = residuals.show_curves(), residuals.show_noise()
@@ -86,15 +86,18 @@ def terms_in_use(data: Dataset, dag: csr_array) -> tuple[Owners, ...]:
     return tuple(sorted({data.terms[term].owners for own in chosen for term in own}))
 
 
+def _ratings(data: Dataset) -> list[int]:
+    return [v for v, family in data.families.items() if family.name == "ordinal"]
+
+
 def _can_bend(data: Dataset) -> np.ndarray:
     """Return the nodes that may act by a curve.
 
     The trait behind a rating, or the rate behind a count, is estimated with the help of other
     columns. A curve would tell that help from the reading, and so predict those columns.
     """
-    estimated = [v for v, family in data.families.items() if family.name == "ordinal"]
     continuous = np.flatnonzero(data.n_levels[: data.n_nodes] == 0)
-    return np.setdiff1d(continuous, [*estimated, *data.restated, *data.given_values])
+    return np.setdiff1d(continuous, [*_ratings(data), *data.restated, *data.given_values])
 
 
 def _has_room(data: Dataset) -> bool:
@@ -114,11 +117,11 @@ class _Residuals:
         self.size = self.weights.sum()
         design = data.design[:, self.rows].astype(np.float32)
         self.values = _standardize(design[: len(self.owners)] - self._slopes() @ design)
-        # An estimated rate stands for the true one in correlations only, not in higher moments.
-        self.is_near_rate = np.isin(np.arange(data.n_nodes), list(data.restated))
+        # An estimated rate or trait stands for the true one in correlations, not higher moments.
+        self.is_near_estimate = np.isin(np.arange(data.n_nodes), [*data.restated, *_ratings(data)])
         joined = to_dag(graph)
-        self.is_near_rate |= (joined + joined.T) @ self.is_near_rate
-        self.values[self.is_near_rate[self.owners]] = 0
+        self.is_near_estimate |= (joined + joined.T) @ self.is_near_estimate
+        self.values[self.is_near_estimate[self.owners]] = 0
 
     def _slopes(self) -> csr_array:
         """Regress each column on its node's parents, all regressions of one size at once."""
@@ -190,7 +193,7 @@ class _Residuals:
             node
             for node in self.continuous.tolist()
             if family_of(data, node) is GAUSSIAN
-            and not self.is_near_rate[node]
+            and not self.is_near_estimate[node]
             and not (len(data.codes) and data.n_levels[self._neighbors(node)].any())
         ]
         if not (nodes and data.sample.is_independent):
