@@ -7,6 +7,7 @@ of ``a`` leaves some of the path open. Each account may be excused, at the price
 from ``p`` to ``b``. An arrow whose source has no cause has no witness, and says nothing.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -81,7 +82,12 @@ def _hear_witnesses(data: Dataset, dag: csr_array, arrows: np.ndarray) -> Signs:
     seen, expected = np.sqrt(size) * correlations, np.sqrt(size) * leaks * _ERROR_SHARES[:, None]
     variances = 1 + ERROR_SPREAD * expected**2
     explained = (seen**2 - (seen - expected) ** 2 / variances - np.log(variances)) / 2
-    by_witness = np.logaddexp(explained - size * gains, -price) - as_arrows
+    # Errors are seen in triangles, which a dense graph has anyway: there an edge costs less.
+    odds_against = max(math.comb(data.n_nodes, 2) / dag.nnz - 1, 1)
+    price += min(np.log(odds_against / data.n_nodes), 0)
+    by_witness = np.logaddexp(explained - size * gains, -price) - np.logaddexp(
+        -size * gains, -price
+    )
     by_error_share = by_witness.sum(axis=1)
     # The children were chosen for being joined, so they would overstate the errors' share.
     error_share = softmax(by_witness[:, np.array(owners) >= 0].sum(axis=1)) @ _ERROR_SHARES
