@@ -36,8 +36,9 @@ class Learner(NamedTuple):
         """Search completions of the table. Return the last one, and the pooled result."""
         unseen, structures = UnseenPairs(table), list[Structure]()
         plug_ins = self.selector, self.ci_test, self.alpha
-        completions = complete(table, unseen.constraints, seed, workers, at_most)
         n_searches = self.n_searches * n_completions(table, at_most)
+        # No mean evens out a lone completion, so that must not follow the seed.
+        completions = complete(table, unseen.constraints, seed * (n_searches > 1), workers, at_most)
 
         def search(data: Dataset, number: int) -> Structure:
             problem = Problem(

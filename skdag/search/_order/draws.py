@@ -26,6 +26,7 @@ class Draws:
         self._rng = np.random.default_rng([problem.seed, len(factors)])
         typical = replace(problem, data=problem.data.adjusted(factors.typical(problem.data)))
         self.runs = Runs(replace(typical, workers=Workers(problem.workers.n_jobs)), nonlinearity)
+        self.runs.look_if_small()
         self.shares: list[csr_array] = []
         self.separating_sets: SeparatingSets = {}
 

@@ -1,6 +1,7 @@
 """Continue the runs over path diagrams, if their graph shows signs of hidden causes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import cycle, islice
 
 import numpy as np
@@ -23,16 +24,38 @@ _MAX_STARTS = 32  # more runs than this would get no chain over diagrams
 def n_more_runs(problem: Problem, shares: Sequence[csr_array], n_wanted: int) -> int:
     """Return how many of the wanted runs over DAGs are worth adding."""
     room = max(_MAX_STARTS // problem.n_searches - len(shares), 0)
-    return room if n_wanted > room and _signs(problem, shares)[1].chance > _SURE else n_wanted
+    return room if n_wanted > room and _signs(problem, shares).chance > _SURE else n_wanted
 
 
 def allow_for_pairs(
     problem: Problem, runs: Runs, shares: Sequence[csr_array]
 ) -> tuple[csr_array, csr_array | None, float]:
     """Return the probabilities of the arrows and of confounded pairs, and the runs' agreement."""
-    (dag, signs), posteriors = _signs(problem, shares), average(shares)
+    signs = _signs(problem, shares)
     if signs.chance < NEGLIGIBLE:
-        return posteriors, None, agreement(shares)
+        return average(shares), None, agreement(shares)
+    # Chains that are sampled together share a graph of leaks and a prior. Where the runs disagree,
+    # the seed would choose those, so each group of runs gets its own.
+    n_groups = max(min(len(shares), _MAX_STARTS) // _N_FIRST_RUNS, 1)
+    arrows: list[csr_array] = []
+    pairs: list[csr_array] = []
+    for group in range(n_groups):
+        part = replace(problem, seed=problem.seed + group, n_searches=problem.n_searches * n_groups)
+        more_arrows, more_pairs = _sample_diagrams(part, runs, shares[group::n_groups], signs)
+        arrows, pairs = arrows + more_arrows, pairs + more_pairs
+    return (
+        signs.chance * average(arrows) + (1 - signs.chance) * average(shares),
+        signs.chance * average(pairs),
+        signs.chance * _agreement(arrows, pairs) + (1 - signs.chance) * agreement(shares),
+    )
+
+
+def _sample_diagrams(
+    problem: Problem, runs: Runs, shares: Sequence[csr_array], signs: Signs
+) -> tuple[list[csr_array], list[csr_array]]:
+    """Return each chain's probabilities of arrows, and of pairs."""
+    posteriors = average(shares)
+    dag = median_dag(posteriors, problem.constraints)
     data, constraints, space = problem.data, problem.constraints, runs.proposals.space
     proposed = to_arrows(runs.proposals.neighborhoods)
     is_barred = ~(constraints.allows(*proposed.T) | constraints.allows(*proposed.T[::-1]))
@@ -51,20 +74,15 @@ def allow_for_pairs(
     if n_most > n_first and _agreement(arrows, pairs) < _GOOD_AGREEMENT:
         more_arrows, more_pairs = chains.sample(starts[n_first:])
         arrows, pairs = arrows + more_arrows, pairs + more_pairs
-    return (
-        signs.chance * average(arrows) + (1 - signs.chance) * posteriors,
-        signs.chance * average(pairs),
-        signs.chance * _agreement(arrows, pairs) + (1 - signs.chance) * agreement(shares),
-    )
+    return arrows, pairs
 
 
-def _signs(problem: Problem, shares: Sequence[csr_array]) -> tuple[csr_array, Signs]:
-    """Return the runs' graph, and their mean signs, which one doubtful edge cannot tip."""
+def _signs(problem: Problem, shares: Sequence[csr_array]) -> Signs:
+    """Return the runs' mean signs, which one doubtful edge cannot tip."""
     data, constraints = problem.data, problem.constraints
-    dag = median_dag(average(shares), constraints)
-    are_alike = len(shares) <= _N_FIRST_RUNS
-    dags = [dag] if are_alike else [median_dag(own, constraints) for own in shares[:_MAX_STARTS]]
-    return dag, Signs(*np.mean([look_for_signs(data, own, constraints) for own in dags], axis=0))
+    distinct = [average(shares)] if len(shares) <= _N_FIRST_RUNS else shares[:_MAX_STARTS]
+    dags = [median_dag(own, constraints) for own in distinct]
+    return Signs(*np.mean([look_for_signs(data, own, constraints) for own in dags], axis=0))
 
 
 def _agreement(arrows: Sequence[csr_array], pairs: Sequence[csr_array]) -> float:

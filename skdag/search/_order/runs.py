@@ -92,7 +92,7 @@ class Runs:
         """Improve first graphs, and return a chain at each that has learned its prior."""
         self._cool(optima)
         self.nonlinearity.look(
-            optima.problem.data, partial(self._to_look_at, optima), self.proposals
+            optima.problem.data, partial(self.to_look_at, optima), self.proposals
         )
         if self.nonlinearity.signs:
             optima.problem = self.problem
@@ -124,17 +124,24 @@ class Runs:
         chains.learn(self._problem.constraints, n_rounds=1)
         return chains
 
-    def _to_look_at(self, optima: Optima) -> np.ndarray:
+    def to_look_at(self, optima: Optima) -> np.ndarray:
         """Return the graph whose residuals say which models all runs get.
 
         The optima of a small table differ much, so there it comes from a search with no seed.
         """
-        if bulk(optima.problem.data) > _SMALL:
-            return optima.graphs[0]
-        unseeded = Optima(optima.problem, Proposals(optima.problem), 1, np.random.default_rng(0))
-        unseeded.climb()
-        self._cool(unseeded)
-        return unseeded.graphs[0]
+        return self._unseeded if bulk(self._problem.data) <= _SMALL else optima.graphs[0]
+
+    def look_if_small(self) -> None:
+        """Look for nonlinearity here, before any run on a variation of this table does."""
+        if bulk(self._problem.data) <= _SMALL:
+            self.nonlinearity.look(self._problem.data, lambda: self._unseeded, self.proposals)
+
+    @cached_property
+    def _unseeded(self) -> np.ndarray:
+        optima = Optima(self._problem, Proposals(self._problem), 1, np.random.default_rng(0))
+        optima.climb()
+        self._cool(optima)
+        return optima.graphs[0]
 
     def _cool(self, optima: Optima) -> None:
         optima.anneal(_SLOW_COOLING if bulk(self._problem.data) <= _SMALL else _COOLING)

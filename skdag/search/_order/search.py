@@ -102,7 +102,7 @@ class OrderSearch(Search):
         runs = Runs(problem, Nonlinearity(self.nonlinear))
         n_first = self.n_chains or runs.n_first()
         optima = runs.climb(n_first)
-        factors = self.find_factors(problem, optima.graphs[0])
+        factors = self.find_factors(problem, runs.to_look_at(optima))
         if factors is None:
             shares = self._sample(problem, runs, runs.start(optima), n_sweeps)
             problem = runs.problem
