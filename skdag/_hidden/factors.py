@@ -16,6 +16,8 @@ class Factors:
     weights: np.ndarray  # (n_columns, n_factors); a row's expected scores are `row @ weights`
     uncertainty: np.ndarray  # the covariance of a row's scores about those
     loadings: np.ndarray  # (the nodes' columns, n_factors)
+    inclusions: np.ndarray  # likewise: the probability that each loading is not zero
+    leverages: np.ndarray  # likewise; 0 for a factor whose owner is known
 
     def __len__(self) -> int:
         return self.weights.shape[1]

@@ -155,7 +155,11 @@ class FactorModel:
         order = np.argsort(-np.square(loadings).sum(axis=0), kind="stable")
         uncertainty = self._uncertainty / np.outer(scales, scales)
         return Factors(
-            (weights / scales)[:, order], uncertainty[np.ix_(order, order)], loadings[:, order]
+            (weights / scales)[:, order],
+            uncertainty[np.ix_(order, order)],
+            loadings[:, order],
+            self._inclusions[:, order],
+            (self.leverages() * ~owned.any(axis=0))[:, order],
         )
 
     def _white(self, covariances: np.ndarray) -> np.ndarray:

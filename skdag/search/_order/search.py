@@ -9,6 +9,7 @@ from sklearn.utils import check_scalar
 from skdag._graph.consensus import median_dag
 from skdag._graph.sparse import to_arrows
 from skdag._hidden import Factors
+from skdag._hidden.regulators import allow_for_regulators
 from skdag._responses import revise
 from skdag._score.limits import crowded_nodes
 from skdag._score.space import to_dag
@@ -117,6 +118,10 @@ class OrderSearch(Search):
             posteriors, confounded, chain_agreement = allow_for_pairs(problem, runs, shares)
         else:
             posteriors, confounded, chain_agreement = average(shares), None, agreement(shares)
+        if factors is not None:
+            posteriors = allow_for_regulators(
+                problem.data, factors, problem.constraints, posteriors
+            )
         dag = median_dag(posteriors, problem.constraints)
         (failed,) = failing_pairs(problem, [dag], [dag.multiply(posteriors + posteriors.T)])
         dag = dag > both_ways(failed, problem.data.n_nodes)
