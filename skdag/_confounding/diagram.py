@@ -9,10 +9,12 @@ import numpy as np
 
 from skdag._graph.parents import Lists, find, index_of, insert, remove
 from skdag._numba.compile import subkernel
+from skdag._numba.structs import struct
 
 NONE, PARENT, SIBLING, CHILD = range(4)
 
 
+@struct
 class Slots(NamedTuple):
     """The diagrams that a chain may visit."""
 
@@ -24,6 +26,7 @@ class Slots(NamedTuple):
     n_required: np.ndarray  # by node
 
 
+@struct
 class Diagram(NamedTuple):
     """Where a chain stands."""
 

@@ -17,8 +17,10 @@ from skdag._confounding.diagram import CHILD, PARENT, SIBLING, Slots
 from skdag._linear.gram import factorize
 from skdag._numba.compile import subkernel
 from skdag._numba.linalg import cholesky, invert, log_det
+from skdag._numba.structs import struct
 
 
+@struct
 class Errors(NamedTuple):
     """Each node's error, as a combination of its own design columns and its parents'."""
 
@@ -27,6 +29,7 @@ class Errors(NamedTuple):
     weights: np.ndarray  # [column of the node, term]
 
 
+@struct
 class Local(NamedTuple):
     """The regressors that one node may choose from. A row is a combination of design columns."""
 

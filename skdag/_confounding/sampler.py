@@ -24,6 +24,7 @@ from skdag._confounding.regression import Errors, Local, measure_siblings, refit
 from skdag._graph.parents import SIZE, has_detour
 from skdag._numba.compile import inlined, kernel, subkernel
 from skdag._numba.random import mix, uniform
+from skdag._numba.structs import struct
 from skdag._score.full import FullScore, cached_score
 
 ERROR_SPREAD = 0.5  # between variables: the variance of an error's share, over its squared mean
@@ -32,6 +33,7 @@ _HOPELESS = 15.0  # nats behind, past which a mark is not worth a search for cyc
 _REVERSING = 0.3  # the share of turns that try to reverse an arrow, which costs three visits
 
 
+@struct
 class Chain(NamedTuple):
     """The state of a chain, and scratch space."""
 

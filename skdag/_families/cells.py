@@ -10,6 +10,7 @@ import numpy as np
 
 from skdag._graph.parents import SIZE
 from skdag._numba.compile import subkernel
+from skdag._numba.structs import struct
 from skdag.data import Dataset
 
 MAX_CELLS = 1024
@@ -18,6 +19,7 @@ MAX_SLOPES = 8
 N_VARIANTS = 3  # of such a model, which differ in the strength of their prior
 
 
+@struct
 class Rows(NamedTuple):
     """The parts of a ``Dataset`` that models need beyond the Gram matrix."""
 
@@ -37,6 +39,7 @@ class Rows(NamedTuple):
         return cls(*parts, float(data.size), int(data.n_variables))
 
 
+@struct
 class CellWork(NamedTuple):
     """Scratch space."""
 

@@ -13,6 +13,7 @@ import numpy as np
 from skdag._families.newton import HAS_CONVERGED, Newton, restart, take_step
 from skdag._numba.compile import kernel, subkernel
 from skdag._numba.linalg import cholesky
+from skdag._numba.structs import struct
 
 TOLERANCE = 1e-9
 
@@ -26,6 +27,7 @@ class FollowUp(NamedTuple):
     weights: np.ndarray
 
 
+@struct
 class CoxWork(NamedTuple):
     """The state of a fit, and scratch space."""
 

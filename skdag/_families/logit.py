@@ -13,10 +13,12 @@ import numpy as np
 
 from skdag._families.newton import MAXIMUM, Newton, restart, take_step
 from skdag._numba.compile import kernel, subkernel
+from skdag._numba.structs import struct
 
 BLOCK = 512  # rows handled at a time, so that they stay in the processor's first cache
 
 
+@struct
 class LogitWork(NamedTuple):
     """The state of a fit, and scratch space."""
 

@@ -17,6 +17,7 @@ import numpy as np
 
 from skdag._numba.compile import subkernel
 from skdag._numba.linalg import cholesky, solve
+from skdag._numba.structs import struct
 
 _MAX_STEPS = 60
 _FIRST_STEP = 2.0  # longer steps can land where the objective is too flat to lead back
@@ -25,6 +26,7 @@ _FIRST_STEP = 2.0  # longer steps can land where the objective is too flat to le
 MAXIMUM, HAS_CONVERGED, _N_STEPS = range(3)
 
 
+@struct
 class Newton(NamedTuple):
     """The state of a fit."""
 

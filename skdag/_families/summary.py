@@ -19,6 +19,7 @@ from skdag._graph.parents import SIZE, Lists
 from skdag._linear.lambdas import GramWork, factorize_family
 from skdag._numba.compile import subkernel
 from skdag._numba.linalg import column_product, invert, log_det
+from skdag._numba.structs import struct
 
 GAIN = 0  # the additive model's log-likelihood, less that of having no parents
 VOLUME = 1  # the log volume of the effects' posterior, by Laplace's method
@@ -29,6 +30,7 @@ UNFIT = -1e7  # the score, for each parent, of a set too large for any model
 LOG_TAU = math.log(2 * math.pi)
 
 
+@struct
 class Fitter(NamedTuple):
     """Data and scratch space for the fits."""
 

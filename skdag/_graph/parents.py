@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skdag._numba.compile import subkernel
+from skdag._numba.structs import struct
 
 SIZE = -1
 
 
+@struct
 class Lists(NamedTuple):
     """One sorted list for each node: ``items[starts[node]:starts[node + 1]]``."""
 

@@ -13,9 +13,11 @@ from skdag._graph.parents import SIZE
 from skdag._linear.gram import append_columns, factorize
 from skdag._numba.compile import subkernel
 from skdag._numba.linalg import MIN_PIVOT, cholesky, column_product
+from skdag._numba.structs import struct
 from skdag.data import Dataset
 
 
+@struct
 class GramWork(NamedTuple):
     """The Gram matrix of each stratum of the rows, and scratch space for regressions."""
 

@@ -5,9 +5,9 @@ running kernel, so each call does a bounded piece of work and the outer loop sta
 They allocate and return no arrays: Python hands them their scratch space. With
 ``NUMBA_DISABLE_JIT=1`` they run as plain Python, for a debugger.
 
-``_nrt``, the two ``no_*_wrapper`` options, ``get_call_template`` and a function's address are not
-public in numba, which is why pyproject.toml caps its version. The first speeds up every
-fit. Without a wrapper option or the template, the first fit compiles 6% to 19% longer.
+``_nrt``, the two ``no_*_wrapper`` options, ``get_call_template``, a function's address and what
+``linking`` overrides are not public in numba, which is why pyproject.toml caps its version. The
+first speeds up every fit, and the options, the template and the overrides shorten the first.
 """
 
 import logging
@@ -23,10 +23,13 @@ from numba import config, njit, typeof, types
 from numba.core import event
 from numba.extending import intrinsic
 
+from skdag._numba.linking import SubkernelCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
+    "no_cfunc_wrapper": True,
     "error_model": "numpy",
     # Sums may be reordered, which lets them vectorise; infinities and NaN keep their meaning.
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
@@ -39,14 +42,14 @@ _ENTRY_POINTS: set[Any] = set()
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep its machine code on disk."""
-    return _jit_and_cache(function, no_cfunc_wrapper=True)
+    return _jit_and_cache(function)
 
 
 def subkernel(function: Function) -> Function:
     """Compile a function that only kernels call, without the wrappers that take time to build."""
     if _IS_INTERPRETED:
         return function
-    compiled = _jit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    compiled = _jit(function, no_cpython_wrapper=True, pipeline_class=SubkernelCompiler)
     # Left alone, numba compiles it again for each constant that it is called with.
     template = compiled.get_call_template
     compiled.get_call_template = lambda args, kws: template(tuple(map(types.unliteral, args)), kws)
@@ -56,8 +59,7 @@ def subkernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Paste a function into its caller.
 
-    Numba optimises a function again with each function above it, so near the top of a deep stack
-    of calls every level saved shortens the first fit.
+    For a short function in an inner loop, which LLVM might leave as a call.
     """
     return _jit(function, inline="always")
 
@@ -68,7 +70,7 @@ def detached(function: Callable[..., float]) -> Callable[..., int]:
     Calling the result with example arguments gives an address for :func:`call`, which is valid in
     this process. The function has one signature, that of the first examples.
     """
-    compiled = _jit_and_cache(function, no_cfunc_wrapper=True)
+    compiled = _jit_and_cache(function, no_cpython_wrapper=True)
     addresses: list[int] = []
 
     def address(*examples: Any) -> int:
@@ -125,10 +127,11 @@ def _jit_and_cache(function: Callable[..., Any], **options: Any) -> Any:
 
 @cache
 def _checksum() -> str:
-    """Sum up this module, and each module of the package that imports from it."""
-    own, statement = Path(__file__), f"from {__name__} import".encode()
-    sources = (path.read_bytes() for path in sorted(own.parents[1].rglob("*.py")))
-    return f"{crc32(own.read_bytes() + b''.join(s for s in sources if statement in s)):08x}"
+    """Sum up the modules of this folder, and each of the package that imports from this one."""
+    folder, statement = Path(__file__).parent, f"from {__name__} import".encode()
+    sources = {path: path.read_bytes() for path in sorted(folder.parent.rglob("*.py"))}
+    used = (text for path, text in sources.items() if path.parent == folder or statement in text)
+    return f"{crc32(b''.join(used)):08x}"
 
 
 @cache

@@ -13,6 +13,7 @@ from skdag._families.cells import N_VARIANTS
 from skdag._families.summary import EFFECTS, GAIN, UNFIT, VARIANTS, VOLUME
 from skdag._graph.parents import SIZE
 from skdag._numba.compile import subkernel
+from skdag._numba.structs import struct
 
 COMPONENT_RATIO = 1.5  # between the radii of neighbouring components
 _COMPONENT_WIDTH = 0.2  # a component's standard deviation over its radius
@@ -20,6 +21,7 @@ _FAR = 20.0  # squared standard deviations past which a component is ignored
 _NEGLIGIBLE = 1e-300
 
 
+@struct
 class Prior(NamedTuple):
     """The hyperparameters."""
 
@@ -33,6 +35,7 @@ class Prior(NamedTuple):
     learned_share: float  # of the score, which comes from the components; the rest is BIC
 
 
+@struct
 class Responsibilities(NamedTuple):
     """How probable each component is for each parent, and each model, in the set last weighed."""
 

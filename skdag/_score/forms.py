@@ -21,6 +21,7 @@ from skdag._linear.gram import append_columns
 from skdag._linear.lambdas import GramWork
 from skdag._numba.compile import call, detached, subkernel
 from skdag._numba.linalg import MIN_PIVOT, cholesky, log_det
+from skdag._numba.structs import struct
 from skdag._score.noise import N_BINS, log_ratios, noise_evidence
 from skdag.data import Dataset
 
@@ -46,6 +47,7 @@ def neutral_shares(has_noise: bool) -> np.ndarray:
     return shares
 
 
+@struct
 class Forms(NamedTuple):
     """A table's terms and their prior, and scratch space."""
 

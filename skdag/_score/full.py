@@ -10,11 +10,13 @@ from skdag._linear.lambdas import GramWork
 from skdag._numba.cache import recall, remember
 from skdag._numba.compile import call, detached, inlined, kernel, subkernel
 from skdag._numba.random import mix
+from skdag._numba.structs import struct
 from skdag._score.evidence import Prior, Responsibilities, weigh
 from skdag._score.forms import Forms
 from skdag._score.tails import Tails, tail_cost
 
 
+@struct
 class Model(NamedTuple):
     """All that it takes to weigh a parent set afresh."""
 
@@ -31,6 +33,7 @@ class Model(NamedTuple):
     responsibilities: Responsibilities
 
 
+@struct
 class FullScore(NamedTuple):
     """The full score of one table under one prior."""
 

@@ -13,9 +13,11 @@ from skdag._graph.parents import SIZE
 from skdag._linear.lambdas import GramWork, factorize_family, lambda_of_parent, lambdas_if_added
 from skdag._numba.compile import subkernel
 from skdag._numba.linalg import invert, log_det
+from skdag._numba.structs import struct
 from skdag._score.tails import Tails, tail_cost
 
 
+@struct
 class QuickScore(NamedTuple):
     """The quick score of one table."""
 

@@ -15,12 +15,14 @@ import numpy as np
 from scipy.special import lambertw
 
 from skdag._numba.compile import subkernel
+from skdag._numba.structs import struct
 from skdag.data import Dataset
 
 _N_STEPS = 256
 _LEAST_UNEXPLAINED = 1e-13  # below what a Gram matrix resolves, so that no fit can pay this
 
 
+@struct
 class Tails(NamedTuple):
     """The cost of an edge by the product of its ends' ``roots``. Empty for most tables."""
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from skdag._graph.parents import SIZE, Lists, find, index_of, insert, remove
 from skdag._numba.compile import subkernel
+from skdag._numba.structs import struct
 from skdag._score.full import cached_score
 from skdag._score.quick import QuickScore, gain_by_chance, gains_if_added, gains_if_dropped
 
@@ -15,6 +16,7 @@ _LEAST_GAIN = 1e-6
 Score = tuple[QuickScore, Any]
 
 
+@struct
 class Choice(NamedTuple):
     """What each node may choose from, and scratch space."""
 

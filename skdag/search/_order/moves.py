@@ -27,9 +27,11 @@ from skdag._graph.parents import (
 )
 from skdag._numba.compile import inlined, subkernel
 from skdag._numba.random import gumbel, uniform
+from skdag._numba.structs import struct
 from skdag._score.quick import QuickScore, gains_if_added, gains_if_dropped
 
 
+@struct
 class Chain(NamedTuple):
     """The state of a chain, and scratch space. A slot is one candidate parent of one node."""
 

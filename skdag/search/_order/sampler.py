@@ -132,7 +132,7 @@ def advance(
     Most moves are never accepted. So a turn tries all of a node's moves only with the chance
     ``thoroughness``, and otherwise the active ones, which have stood a chance.
     """
-    starts, items = chain.candidates
+    starts, items = chain.candidates.starts, chain.candidates.items
     for turn in range(turns[0], turns[1]):
         node, turn_key = turn % len(chain.graph), mix(np.uint64(seed), turn)
         first, stop = starts[node], starts[node + 1]

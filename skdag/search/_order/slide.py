@@ -11,12 +11,14 @@ import numpy as np
 from skdag._graph.parents import SIZE, Lists, assign, index_of
 from skdag._numba.compile import inlined, kernel, subkernel
 from skdag._numba.random import gumbel, mix, uniform
+from skdag._numba.structs import struct
 from skdag._score.quick import QuickScore
 from skdag.search._order.grow_shrink import Choice, Score, grow_shrink, refit
 
 _PATIENCE = 15.0  # the loss in score, for each of a node's parents, at which its slide gives up
 
 
+@struct
 class Ordering(NamedTuple):
     """The graph that an order gives, and scratch space for a slide past ``path[0], path[1]...``."""
 
