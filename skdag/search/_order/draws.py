@@ -1,4 +1,4 @@
-"""Runs on a table with hidden factors. Each draws its own scores, so that their doubt counts."""
+"""Runs on a table with hidden factors. Where their scores are in doubt, each draws its own."""
 
 from dataclasses import replace
 
@@ -9,49 +9,56 @@ from skdag._families.rates import without_counts
 from skdag._hidden import Factors
 from skdag._parallel import Workers
 from skdag.search._base import Problem
-from skdag.search._order.nonlinearity import Nonlinearity
 from skdag.search._order.pruning import SeparatingSets, prune
 from skdag.search._order.runs import Runs
 
 _MAX_RUNS = 32  # each has a table of its own, so they share no fits
+# A draw adds to the variance of an edge's z statistic about the leverages of its ends, and those of
+# all nodes sum to less than the number of factors. With more nodes than this, it is a twentieth
+# for each end, and runs that share typical scores made as few errors in simulations.
+_NODES_PER_FACTOR = 20
+
+
+def given_scores(problem: Problem, scores: np.ndarray) -> Problem:
+    """Return the problem with the factors' scores as covariates."""
+    # The factors are those of the stand-ins, and no two draws could share a count's fits.
+    return replace(problem, data=without_counts(problem.data).adjusted(scores))
+
+
+def are_doubtful(factors: Factors, problem: Problem) -> bool:
+    """Tell whether the factors rest on so few nodes that their scores must be drawn."""
+    return problem.data.n_nodes < _NODES_PER_FACTOR * len(factors)
 
 
 class Draws:
-    """Starts runs, which share the selector's proposals on the table given typical scores."""
+    """Starts runs, which share the proposals of ``runs``, on the table given typical scores."""
 
-    def __init__(self, problem: Problem, factors: Factors, nonlinearity: Nonlinearity) -> None:
-        # The factors are those of the stand-ins, and no two draws could share a count's fits.
-        problem = replace(problem, data=without_counts(problem.data))
-        self._problem, self._factors = problem, factors
+    def __init__(self, problem: Problem, factors: Factors, runs: Runs) -> None:
+        self._problem, self._factors, self._runs = problem, factors, runs
         self._rng = np.random.default_rng([problem.seed, len(factors)])
-        typical = replace(problem, data=problem.data.adjusted(factors.typical(problem.data)))
-        self.runs = Runs(replace(typical, workers=Workers(problem.workers.n_jobs)), nonlinearity)
-        self.runs.look_if_small()
+        runs.look_if_small()
         self.shares: list[csr_array] = []
         self.separating_sets: SeparatingSets = {}
-
-    @property
-    def typical(self) -> Problem:
-        """The problem given typical scores."""
-        return replace(self._problem, data=self.runs.problem.data)
 
     def n_more(self) -> int:
         """Return how many runs to add."""
         room = _MAX_RUNS // self._problem.n_searches - len(self.shares)
-        return max(min(self.runs.n_more(self.shares), room), 0)
+        return max(min(self._runs.n_more(self.shares), room), 0)
 
     def sample(self, n_runs: int, n_sweeps: int) -> None:
         """Add runs, each pruned given its own scores."""
-        problem, data = self._problem, self._problem.data
-        for _ in problem.workers.track("Sampling graphs", range(n_runs), n_runs):
-            drawn = replace(
-                problem,
-                data=data.adjusted(self._factors.draw(data, self._rng)),
-                seed=int(self._rng.integers(2**62)),
-                workers=Workers(problem.workers.n_jobs),
-            )
-            runs = Runs(drawn, self.runs.nonlinearity, self.runs.proposals)
-            sampled = runs.start(runs.climb(1)).sample(n_sweeps)
-            shares, separating_sets = prune(runs.problem, sampled)
-            self.shares += shares
-            self.separating_sets |= separating_sets
+        for _ in self._problem.workers.track("Sampling graphs", range(n_runs), n_runs):
+            self._add_run(n_sweeps)
+
+    def _add_run(self, n_sweeps: int) -> None:
+        problem = self._problem
+        drawn = replace(
+            given_scores(problem, self._factors.draw(problem.data, self._rng)),
+            seed=int(self._rng.integers(2**62)),
+            workers=Workers(problem.workers.n_jobs),
+        )
+        runs = Runs(drawn, self._runs.nonlinearity, self._runs.proposals)
+        sampled = runs.start(runs.climb(1)).sample(n_sweeps)
+        shares, separating_sets = prune(runs.problem, sampled)
+        self.shares += shares
+        self.separating_sets |= separating_sets

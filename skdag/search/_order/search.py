@@ -16,7 +16,7 @@ from skdag._score.space import to_dag
 from skdag.search._base import Problem, Search, Structure
 from skdag.search._order.agreement import agreement, average
 from skdag.search._order.chains import MIN_AGREEMENT, Chains, choose_sweeps
-from skdag.search._order.draws import Draws
+from skdag.search._order.draws import Draws, are_doubtful, given_scores
 from skdag.search._order.factors import find_factors, has_signs_of_factors
 from skdag.search._order.nonlinearity import Nonlinearity
 from skdag.search._order.optima import Optima
@@ -104,15 +104,17 @@ class OrderSearch(Search):
         n_first = self.n_chains or runs.n_first()
         optima = runs.climb(n_first)
         factors = self.find_factors(problem, runs.to_look_at(optima))
-        if factors is None:
-            shares = self._sample(problem, runs, runs.start(optima), n_sweeps)
-            problem = runs.problem
-            shares, separating_sets = prune(problem, shares)
-        else:
-            draws = Draws(problem, factors, runs.nonlinearity)
+        if factors is not None:
+            runs = Runs(given_scores(problem, factors.typical(problem.data)), runs.nonlinearity)
+        if factors is not None and are_doubtful(factors, problem):
+            draws = Draws(problem, factors, runs)
             self._sample_draws(draws, n_first, n_sweeps)
-            problem, runs = draws.typical, draws.runs
             shares, separating_sets = draws.shares, draws.separating_sets
+        else:
+            chains = runs.start(optima if factors is None else runs.climb(n_first))
+            shares = self._sample(runs.problem, runs, chains, n_sweeps)
+            shares, separating_sets = prune(runs.problem, shares)
+        problem = runs.problem
 
         if self.confounding:
             posteriors, confounded, chain_agreement = allow_for_pairs(problem, runs, shares)
