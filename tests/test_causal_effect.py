@@ -11,8 +11,9 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from scipy.stats import norm
 
-from skdag import MixedDAG
+from skdag import Knowledge, MixedDAG
 from skdag.effects import adjustment_set, causal_effect, survival_effects
 from skdag.metrics import dag_to_cpdag
 from skdag.search import FixedGraph
@@ -237,10 +238,69 @@ def test_a_learned_pair_is_refused_only_if_a_cause_bears_it_out():
     open_.confounded_ = pd.DataFrame(pairs, columns=["source", "target"])
     with pytest.raises(ValueError, match="hidden cause of 'x' and 'y'"):
         causal_effect(witnessed, X, "x", "y")
-    with pytest.warns(UserWarning, match="to tell this from an arrow"):
+    with pytest.warns(UserWarning, match="takes 'x' to come first"):
         row = causal_effect(open_, X, "x", "y").iloc[0]
     assert row.effect == pytest.approx(causal_effect(CONFOUNDED, X, "x", "y").effect.item())
     assert row.ci_low == 0
+
+
+def sized(nodes, effects, unsettled=()):
+    """A learned graph on 600 rows, whose edges have these standardised effects."""
+    model = graph(nodes, [edge for edge in effects if edge not in unsettled], unsettled, "x")
+    sizes = (model.edges_.source + model.edges_.target).map(effects)
+    p_values = 2 * norm.sf(sizes * np.sqrt(600))
+    model.edges_ = model.edges_.assign(effect=sizes, p_value=p_values, evidence="collider")
+    return model
+
+
+@pytest.mark.parametrize(
+    ("effects", "unsettled", "adjusted"),
+    [
+        ({"xy": 0.2, "yz": 0.2}, [], ("z",)),  # costs little if right, and saves much if wrong
+        ({"xy": 0.2, "yz": 0.6}, [], ()),
+        ({"xy": 0.2, "xz": 0.2}, [], ("z",)),
+        ({"xy": 0.2, "xz": 0.6}, [], ()),
+        ({"xy": 0.2, "xz": 0.2, "zy": 0.2}, [], ()),
+        ({"xy": 0.2, "xz": 0.2, "yz": 0.2}, [], ()),
+        ({"xy": 0.2, "xz": 0.2, "zy": 0.2}, ["xz"], ("z",)),
+        ({"xy": 0.2, "xz": 0.6, "zy": 0.2}, ["xz"], ()),
+        ({"xz": 0.2, "zy": 0.2}, ["xz"], ()),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:No adjustment set")
+def test_neighbors_are_adjusted_for_where_that_does_no_harm(effects, unsettled, adjusted):
+    found = causal_effect(sized("zxy", effects, unsettled), trial(np.random.default_rng(0)), *"xy")
+    assert found.adjusted_for.item() == adjusted
+
+
+def test_the_question_turns_an_arrow_round_only_if_nothing_bears_it_out():
+    X, shielded = trial(np.random.default_rng(0)), {"zx": 0.5, "zy": 0.5}
+    with pytest.warns(UserWarning, match="outcome is a cause"):
+        row = causal_effect(sized("zxy", shielded | {"yx": 0.2}), X, "x", "y").iloc[0]
+    assert row.effect == pytest.approx(causal_effect(CONFOUNDED, X, "x", "y").effect.item())
+    assert row.ci_low == 0
+    for effects in shielded | {"yx": 0.5}, {"zx": 0.5, "yx": 0.2}:
+        with pytest.raises(ValueError, match="outcome is a cause"):
+            causal_effect(sized("zxy", effects), X, "x", "y")
+
+
+def test_a_chain_of_learned_pairs_through_a_confounder_is_adjusted_for():
+    X, model = trial(np.random.default_rng(0)), graph("zwxy", ["zw", "wx", "xy"], categorical="x")
+    X["w"] = X.z + np.random.default_rng(1).normal(size=len(X))
+    model.confounded_ = pd.DataFrame([("z", "x"), ("z", "y")], columns=["source", "target"])
+    with pytest.warns(UserWarning, match="confounded through"):
+        assert causal_effect(model, X, "x", "y").adjusted_for.item() == ("z", "w")
+
+
+def test_a_confounder_with_a_curve_keeps_the_interval_narrow():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"z": rng.gamma(3, size=1500).round()})
+    X["x"] = rng.random(1500) < expit(X.z / 4 - 2)
+    X["y"] = 2 * X.x + 2 * np.sin(X.z) + rng.normal(size=1500)
+    knowledge = Knowledge(tiers=[["z"], ["x"], ["y"]])
+    model = MixedDAG(knowledge=knowledge, kinds={"z": "continuous"}).fit(X)
+    row = causal_effect(model, X, "x", "y").iloc[0]
+    assert 1.8 < row.ci_low < row.ci_high < 2.2
 
 
 def test_experiments_neither_cut_nor_confound_an_effect():

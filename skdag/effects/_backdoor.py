@@ -12,7 +12,6 @@ An unsettled edge stands for both of its arrows, so the set is valid whichever w
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import pairwise
-from math import inf
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -23,10 +22,6 @@ from skdag._input.names import abridged, listing
 from skdag._model_columns import determining_columns
 from skdag.effects._adjustment import check_fitted
 from skdag.effects._confounded import confounded_pairs
-
-# The p-value of ten standard errors. An arrow of moderate size, 0.25, passes on a quarter of a
-# cause's evidence, so that of a weaker cause would not show at the other end.
-_PLAIN_CAUSE = 1.5e-23
 
 
 @dataclass(frozen=True)
@@ -156,30 +151,6 @@ def possible_effects(model: Any, exposure: Hashable) -> set[Hashable]:
     return nx.descendants(_later_nodes(_with_reversals(_causal_graph(model), exposure)), exposure)
 
 
-def may_be_an_arrow(model: Any, exposure: Hashable, outcome: Hashable) -> bool:
-    """Tell whether a learned pair has no witness: a cause that an arrow would have passed on."""
-    pairs = getattr(model, "confounded_", pd.DataFrame(columns=["source", "target"]))
-    is_pair = pairs[["source", "target"]].isin([exposure, outcome]).all(axis=1).any()
-    causes = _causal_graph(model).in_edges(exposure, data="unsettled")
-    witnesses = [a for a, _, is_open in causes if not (is_open or isinstance(a, _Unmeasured))]
-    if "p_value" in (into := model.edges_[model.edges_["target"] == exposure]):
-        weak = set(into["source"][into["p_value"] > _PLAIN_CAUSE])
-        witnesses = [cause for cause in witnesses if cause not in weak]
-    tiers = getattr(model, "_tiers", {})
-    is_later = tiers.get(exposure, -inf) > tiers.get(outcome, inf)
-    return bool(is_pair) and not witnesses and not is_later
-
-
-def earlier_neighbors(model: Any, exposure: Hashable, outcome: Hashable) -> list[Hashable]:
-    """Return what may confound two nodes if their confounded pairs are arrows after all."""
-    graph, tiers, ends = _causal_graph(model), getattr(model, "_tiers", {}), {exposure, outcome}
-    near = {cause for end in ends for cause in graph.pred[end]}
-    near |= {node for pair in confounded_pairs(model) if ends & set(pair) for node in pair}
-    near -= ends | possible_effects(model, exposure) | nx.descendants(graph, outcome)
-    last = tiers.get(exposure, inf)
-    return [node for node in model.nodes_ if node in near and tiers.get(node, -inf) <= last]
-
-
 def _causal_graph(model: Any) -> nx.DiGraph:
     """Return the nodes, instruments and hidden causes, with the arrows of the fitted graph."""
     graph = nx.DiGraph()
@@ -243,7 +214,7 @@ def _explain(graph: nx.DiGraph, exposure: Hashable, outcome: Hashable) -> str:
     if hidden := [node.description for node in path[1:-1] if isinstance(node, _Unmeasured)]:
         return f"they are confounded through {abridged(hidden, ' and ', 3)}."
     if graph.has_edge(outcome, exposure) and not graph.edges[outcome, exposure]["unsettled"]:
-        return "the outcome is a cause of the exposure, so the effect is zero."
+        return "in the graph the outcome is a cause of the exposure, so the effect is zero."
     routes = [path]
     if nx.has_path(possible, exposure, outcome):
         routes.append(nx.shortest_path(possible, exposure, outcome))
@@ -251,10 +222,8 @@ def _explain(graph: nx.DiGraph, exposure: Hashable, outcome: Hashable) -> str:
     steps = {frozenset(step) for route in routes for step in pairwise(route)}
     blamed = [edge for edge in unsettled if frozenset(edge) in steps]
     blamed = blamed or [edge for edge in unsettled if not set(path).isdisjoint(edge)]
-    return (
-        f"the direction of {abridged([f'{a!r} - {b!r}' for a, b in blamed], ', ', 5)} is "
-        "unsettled. State what you know in `knowledge`, such as tiers."
-    )
+    edges = abridged([f"{a!r} - {b!r}" for a, b in blamed], ", ", 5)
+    return f"the direction of {edges} is unsettled. `knowledge`, such as tiers, can settle it."
 
 
 def _name(node: Hashable) -> str:

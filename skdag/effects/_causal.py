@@ -14,17 +14,10 @@ from skdag._input.names import listing, warn
 from skdag._input.sampling import read_sampling
 from skdag._model_columns import read_nodes, with_one_hot_blocks
 from skdag.effects._adjustment import read_background, read_model_frame, read_target
-from skdag.effects._backdoor import (
-    OUTSIDE,
-    NoValidSetError,
-    earlier_neighbors,
-    find_borders,
-    may_be_an_arrow,
-    possible_effects,
-)
+from skdag.effects._backdoor import possible_effects
+from skdag.effects._confounders import choose_confounders
 from skdag.effects._curves import Widener
 from skdag.effects._incomplete import reweighted_sampling
-from skdag.effects._parent_sets import PartlyDirectedGraph
 from skdag.effects._regressions import CoxRegression, Fit, complete_rows, regression_for
 from skdag.effects._report import span, upper_quantile
 from skdag.effects._standardization import IDENTITY, LOG, LOGIT, Study
@@ -38,10 +31,8 @@ from skdag.effects._variables import (
     stack,
     typed_predictors,
 )
-from skdag.search import FixedGraph
 
 _COLUMNS = ["effect", "standard_error", "ci_low", "ci_high", "p_value"]
-_MAX_PARENT_SETS = 128
 
 
 def causal_effect(
@@ -79,7 +70,7 @@ def causal_effect(
         For a censored time: whether the event was seen.
     adjust_for : column names, default=None
         Replaces what the graph says to adjust for. None takes :func:`adjustment_set` and, if the
-        graph was learned, the exposure's parents, in case their arrows to the outcome were missed.
+        graph was learned, each neighbour of the two that it would do no noticeable harm to add.
     covariates : column names or table, default=None
         Further columns to adjust for, besides ``model.covariates_``.
     sample_weight : column name or array-like of shape (n_rows,), default=None
@@ -107,8 +98,9 @@ def causal_effect(
     Raises
     ------
     ValueError
-        If a hidden cause leaves no valid adjustment set. Where only unsettled edges do, a warning
-        names them, and the interval spans each set of parents that the exposure may have.
+        If the data or the user vouch for a hidden cause of the two, or for the outcome causing the
+        exposure. Where doubtful edges leave no valid adjustment set, a warning names them, and the
+        interval spans each set of parents that the exposure may have.
 
     Examples
     --------
@@ -156,16 +148,17 @@ def causal_effect(
     always += _factor_estimates(model, frame, exposure, outcomes) if adjust_for is None else []
     shared = columns_of(frame, background)
     choices = [[predictors[name] for name in own if name not in shared] for own in sets]
-    choices = [own + always for own in map(Widener(model), choices)]
+    widen = Widener(model)
 
     def estimate(confounders: list[Predictor]) -> Iterator[Fit]:
-        width, design = len(cause.columns), stack([cause, *confounders])
+        width, design = len(cause.columns), stack([cause, *confounders, *always])
         if any(own.name in outcomes for own in confounders):  # nothing acts on its own cause
             yield Fit(np.zeros(width), np.zeros(width), len(frame))
             return
         complete = _check_rows(cause, design)
+        terms = stack([cause, *widen(confounders)])[width:]
         for own in filter(None, [regression.sampling, reweighted_sampling(regression, design)]):
-            study = Study(cause, design[width:], own, complete, share * len(complete))
+            study = Study(cause, design[width:], terms, own, complete, share * len(complete))
             if confounders is choices[0] and own is regression.sampling:
                 _check_overlap(study)
             if isinstance(regression, CoxRegression):
@@ -185,7 +178,7 @@ def causal_effect(
     return table.assign(
         measure=measure,
         reference=[cause.reference] * len(table),
-        adjusted_for=[tuple(own.name for own in choices[0])] * len(table),
+        adjusted_for=[tuple(own.name for own in choices[0] + always)] * len(table),
         n_rows=fits[0].n_rows,
     )
 
@@ -202,33 +195,7 @@ def _choose_confounders(
             raise ValueError(f"adjust_for holds the exposure or outcome {listing(clashes)}.")
         return [names]
     nodes = [name for name in outcomes if name in set(model.nodes_)]
-    try:
-        return [_valid_set(model, exposure, nodes, as_fitted=False)]
-    except NoValidSetError as error:
-        if len(nodes) == 1 and may_be_an_arrow(model, exposure, nodes[0]):
-            warn(
-                f"{error} But {exposure!r} has no strong cause to tell this from an arrow. "
-                "The estimate is for the arrow, and its interval spans no effect too. If nothing "
-                "hidden confounds them, require the arrow in `knowledge`."
-            )
-            return [earlier_neighbors(model, exposure, nodes[0]), nodes]
-        fitted = _valid_set(model, exposure, nodes, as_fitted=True)
-        warn(f"{error} The estimate is for the likeliest graph, and its interval spans the others.")
-    number = list(model.nodes_).index(exposure)
-    found = PartlyDirectedGraph(model, nodes).parent_sets(number, _MAX_PARENT_SETS).sets
-    return [fitted, *(model.nodes_[own].tolist() for own in found)]
-
-
-def _valid_set(
-    model: Any, exposure: Hashable, outcomes: list[Hashable], as_fitted: bool
-) -> list[Hashable]:
-    if not outcomes:
-        return find_borders(model, exposure, OUTSIDE, as_fitted).of_exposure
-    is_learned, names = not isinstance(getattr(model, "search", None), FixedGraph), []
-    for outcome in outcomes:  # a time and its event may both be nodes
-        borders = find_borders(model, exposure, outcome, as_fitted)
-        names += borders.of_outcome + (borders.of_exposure if is_learned else [])
-    return [name for name in dict.fromkeys(names) if name not in outcomes]
+    return choose_confounders(model, exposure, nodes, len(frame))
 
 
 def _read_experiments(

@@ -22,6 +22,7 @@ from skdag.effects._sandwich import Linearization, contrast_errors, inverse_root
 from skdag.effects._variables import Predictor
 
 _ROWS_PER_TERM = 10  # that each level needs before it gets slopes of its own, or squares
+_LEAST_NEW = 1e-4  # the variance that a term must add to the other columns
 _STEP = 1e-4  # of a continuous exposure, in standard deviations
 
 
@@ -41,13 +42,15 @@ LOG = Link("Poisson", np.exp, np.positive)
 class Study:
     """The complete rows of an exposure and its confounders, with the exposure's model.
 
-    Arrays hold one column a row. ``n_informative`` is the number of events, or else of rows.
+    Arrays hold one column a row. ``terms`` spans the confounders' curves and products, whose slopes
+    all levels share. ``n_informative`` is the number of events, or else of rows.
     """
 
     def __init__(
         self,
         exposure: Predictor,
         confounders: np.ndarray,
+        terms: np.ndarray,
         sampling: Sampling,
         rows: np.ndarray,
         n_informative: float,
@@ -66,8 +69,9 @@ class Study:
             self.columns = (self.columns > 0).astype(np.float64)
             self.codes = (np.arange(1, len(self.columns) + 1) @ self.columns).astype(np.intp)
         room = np.bincount(self.codes).min() * n_informative / len(rows) / _ROWS_PER_TERM
-        self.confounders = _with_squares(confounders[:, rows], room)
-        self.interacts = self.is_categorical and len(self.confounders) <= room and self._all_vary()
+        self._modifiers = _with_squares(confounders[:, rows], room)
+        self.confounders = np.vstack([self._modifiers, _beyond(terms[:, rows], self._modifiers)])
+        self.interacts = self.is_categorical and len(self._modifiers) <= room and self._all_vary()
 
         self.chances, self._gradients = np.ones(len(rows)), np.empty((len(rows), 0))
         self._information, self.all_chances = np.empty((0, 0)), np.ones((len(rows), 1))
@@ -77,7 +81,7 @@ class Study:
 
     def _all_vary(self) -> bool:
         """Tell whether the rows of each level determine slopes of their own."""
-        exog = np.vstack([np.ones(len(self.codes)), self.confounders])
+        exog = np.vstack([np.ones(len(self.codes)), self._modifiers])
         parts = (exog[:, self.codes == code] for code in range(len(self.columns) + 1))
         return all(np.linalg.matrix_rank(own) == np.linalg.matrix_rank(exog) for own in parts)
 
@@ -138,7 +142,7 @@ class Study:
         return self._conclude(contrasts @ fit.coefficients, fit, contrasts, 0.0)
 
     def _design(self, exposure: np.ndarray) -> np.ndarray:
-        products = [own * self.confounders for own in exposure] if self.interacts else []
+        products = [own * self._modifiers for own in exposure] if self.interacts else []
         return np.vstack([exposure, self.confounders, *products])
 
     def _conclude(
@@ -167,6 +171,15 @@ def _predict(link: Link, fit: Linearization, design: np.ndarray) -> tuple[np.nda
     exog = np.vstack([np.ones(design.shape[1]), design])
     mean = link.mean(fit.coefficients @ exog)
     return mean, exog * link.slope(mean)
+
+
+def _beyond(terms: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Return uncorrelated standard columns that span what some terms add to others."""
+    known = np.vstack([np.ones(known.shape[1]), known])
+    left = terms - np.linalg.lstsq(known.T, terms.T)[0].T @ known
+    variances, axes = np.linalg.eigh(left @ left.T / left.shape[1])
+    kept = variances > _LEAST_NEW
+    return (axes[:, kept] / np.sqrt(variances[kept])).T @ left
 
 
 def _with_squares(confounders: np.ndarray, room: float) -> np.ndarray:
