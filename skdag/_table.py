@@ -11,6 +11,7 @@ from skdag._families.rates import at_equal_depth
 from skdag._graph.constraints import Constraints
 from skdag._knowledge import Rules
 from skdag.data import Dataset, Sample
+from skdag.search import Structure
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +52,26 @@ class EncodedTable:
         data = at_equal_depth(data)
         return data.with_terms(self.terms) if self.terms else data
 
-    def with_factors(self, data: Dataset, scores: np.ndarray) -> tuple["EncodedTable", Dataset]:
-        """Return the table and a completion of it, with the scores as their last covariates."""
-        table = replace(
-            self,
-            values=np.hstack([self.values, scores]),
-            n_levels=np.pad(self.n_levels, (0, scores.shape[1])),
-            names=[*self.names, *range(scores.shape[1])],
-            n_covariates=self.n_covariates + scores.shape[1],
-        )
-        filled = np.where(self.missing, data.unadjusted.values(), self.values)
-        return table, table.dataset(np.hstack([filled, scores]))
+    def given(self, structure: Structure, data: Dataset) -> tuple["EncodedTable", Dataset]:
+        """Return the table and a completion of it, with the factors and terms that a search found.
+
+        Typical scores of the factors become the last covariates.
+        """
+        table = self
+        if structure.factors is not None:
+            scores = structure.factors.typical(data)
+            data = data.with_covariates(scores)
+            if self.missing.any():  # or else the table is never completed again
+                table = replace(
+                    self,
+                    values=np.hstack([self.values, scores]),
+                    n_levels=np.pad(self.n_levels, (0, scores.shape[1])),
+                    names=data.unadjusted.names,
+                    n_covariates=self.n_covariates + scores.shape[1],
+                )
+        if structure.terms:
+            table, data = replace(table, terms=structure.terms), data.with_terms(structure.terms)
+        return table, data
 
     def take(self, rows: np.ndarray) -> tuple["EncodedTable", np.ndarray]:
         """Return the table of some rows, and the variables that still vary in them."""

@@ -103,7 +103,9 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         del unpacked  # a dense copy, if X is sparse
         UnseenPairs(table).report()
         with reporting_workers(self, X) as workers:
-            self._conclude(encoder, table, *learner.learn(table, seed, workers), seed)
+            data, structure = learner.learn(table, seed, workers)
+            table, data = table.given(structure, data)
+            self._conclude(encoder, table, data, structure, seed)
         learner.report_limits(self._structure, self.nodes_)
         return self
 
@@ -162,6 +164,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         _check_against_roles(rules, encoder)
         sample = describe_sample(rows.sampling, encoder, values)
         encoder.order_levels(values, sample)
+        values.setflags(write=False)  # so that a Dataset may share them
         return encoder, EncodedTable(
             values,
             encoder.n_levels,

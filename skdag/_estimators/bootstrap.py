@@ -131,6 +131,7 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
             pooled = pool(structures, table.constraints)
             if pooled.factors is not None:  # those of a resample are in terms of its own columns
                 pooled = replace(pooled, factors=learner.find_factors(data, unseen.constraints))
+            table, data = table.given(pooled, data)
             self._conclude(encoder, table, data, pooled, seed)
         learner.report_limits(self._structure, self.nodes_)
         return self

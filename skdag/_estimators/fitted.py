@@ -1,7 +1,6 @@
 """The fitted attributes and methods that all estimators share."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -59,12 +58,8 @@ class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator)
         structure: Structure,
         seed: int,
     ) -> None:
-        """Set the fitted attributes from a structure. ``data`` is a completion to start from."""
+        """Set the fitted attributes from a structure. ``data`` is a completion, given that."""
         factors = structure.factors
-        if factors is not None:  # from here on they are covariates like any other
-            table, data = table.with_factors(data, factors.typical(data))
-        if structure.terms:
-            table, data = replace(table, terms=structure.terms), data.with_terms(structure.terms)
         graph, pairs = with_instruments(data, structure.dag), likely_pairs(structure)
         imputations = impute(table, data, with_pairs(graph, pairs), seed)
         diagnosis = diagnose(imputations, graph, merged_instruments(encoder))

@@ -5,6 +5,7 @@ once the count is known. So the mean and the variance of its logarithm have clos
 hold one count a row.
 """
 
+from collections.abc import Iterator
 from copy import copy
 from typing import NamedTuple
 
@@ -20,12 +21,12 @@ _N_ROUNDS = 3
 _BATCH_SIZE = 32
 
 
-class Rates(NamedTuple):
-    """Estimates of log rates, standardised."""
+class Rate(NamedTuple):
+    """Estimates of one log rate, standardised."""
 
-    columns: np.ndarray
-    reliabilities: np.ndarray  # the share of each column's variance that is not counting noise
-    slopes: np.ndarray  # of each column on the true log rate
+    column: np.ndarray
+    reliability: float  # the share of the column's variance that is not counting noise
+    slope: float  # of the column on the true log rate
 
 
 def counts_of(data: Dataset, reads_only: bool = False) -> list[int]:
@@ -77,25 +78,21 @@ def find_depths(data: Dataset) -> np.ndarray:
     return depths / depths.mean()
 
 
-def estimate_rates(data: Dataset, nodes: list[int]) -> Rates:
-    """Return the expected log rates behind some counts."""
-    rates = Rates(np.empty((len(nodes), data.n_rows)), np.empty(len(nodes)), np.empty(len(nodes)))
+def estimate_rates(data: Dataset, nodes: list[int]) -> Iterator[Rate]:
+    """Yield the expected log rates behind some counts."""
     row_depths = np.ones(data.n_rows) if data.depths is None else data.depths
-    for batch in batches(range(len(nodes)), _BATCH_SIZE):
-        own = [nodes[place] for place in batch]
+    for own in batches(nodes, _BATCH_SIZE):
         counts = _stack(data, own)
         depths = np.where(np.c_[[data.families[node].is_read for node in own]], row_depths, 1.0)
         means, shapes = _moments(counts, depths)
         logs = digamma(counts + shapes) - np.log(shapes + means * depths)
         spreads = logs.std(axis=1) + 1e-9
-        rates.columns[batch] = (logs - logs.mean(axis=1, keepdims=True)) / spreads[:, None]
+        columns = (logs - logs.mean(axis=1, keepdims=True)) / spreads[:, None]
         # The Stein-Chen identity gives the slope on the true log rate, and the counting noise.
         steps = 1 / (np.maximum(counts - 1, 0) + shapes)
         slopes, noises = np.mean(counts * steps, axis=1), np.mean(counts * steps**2, axis=1)
-        rates.slopes[batch] = slopes / spreads
         # Each tells the reliability. For log-normal rates, their mean is within 0.015 of it.
-        rates.reliabilities[batch] = (slopes + 1 - noises / spreads**2) / 2
-    return rates
+        yield from map(Rate, columns, (slopes + 1 - noises / spreads**2) / 2, slopes / spreads)
 
 
 def at_equal_depth(data: Dataset) -> Dataset:
@@ -103,4 +100,4 @@ def at_equal_depth(data: Dataset) -> Dataset:
     if not (reads := counts_of(data, reads_only=True)):
         return data
     data.depths = find_depths(data)
-    return data.with_columns(reads, estimate_rates(data, reads).columns)
+    return data.with_columns(reads, (rate.column for rate in estimate_rates(data, reads)))

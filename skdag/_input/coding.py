@@ -76,6 +76,7 @@ class Coding:
             )
         }
         self._describe_numbers(table, counts, ~(is_instrument | is_covariate), treatments)
+        del table.ordered  # as large as the table, and not needed again
         return self._assemble(values, {v: table.numbers[self.columns[v]] for v in self.levels})
 
     def _describe_numbers(

@@ -5,7 +5,13 @@ then renaming, reordering, rescaling or relabelling cannot change the graph. Eve
 smooth function of the cells, so that rounding them rarely changes the order.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
+
+from skdag._parallel import batches
+
+_BATCH_SIZE = 32
 
 
 def sort_keys(values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -14,10 +20,11 @@ def sort_keys(values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, list[n
     ``values`` holds one standardised column a row, and ``codes`` one column of level codes a row,
     with -1 where missing. Levels are ordered from the commonest.
     """
-    magnitudes = np.abs(values)
-    magnitudes[np.isnan(magnitudes)] = -1
-    weights = _row_weights(magnitudes, codes)
-    keys, level_orders = list(magnitudes @ weights / len(weights)), []
+    weights = _row_weights(values, codes)
+    keys, level_orders = (
+        [key for own in _magnitudes(values) for key in own @ weights / len(weights)],
+        [],
+    )
     for column in codes + 1:
         counts = np.bincount(column)[1:]
         means = np.bincount(column, weights)[1:] / counts
@@ -26,11 +33,16 @@ def sort_keys(values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, list[n
     return np.array(keys), level_orders
 
 
-def _row_weights(magnitudes: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def _magnitudes(values: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield a few columns' absolute values at a time, with -1 where missing."""
+    return (np.fmax(np.abs(own), -1) for own in batches(values, _BATCH_SIZE))
+
+
+def _row_weights(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Give each row a number of its own, which tells columns with equal marginals apart."""
-    weights = magnitudes.sum(axis=0)
+    weights = sum((own.sum(axis=0) for own in _magnitudes(values)), np.zeros(values.shape[1]))
     for column in codes + 1:
         weights += np.sqrt(np.bincount(column) / len(column))[column]
-    weights /= len(magnitudes) + len(codes)
+    weights /= len(values) + len(codes)
     # Only a perfectly symmetric table is left for the order of its rows to decide.
     return weights + 1e-7 * np.random.default_rng(0).random(len(weights))

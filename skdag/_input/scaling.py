@@ -7,6 +7,7 @@ import numpy as np
 from skdag._input.skew import choose_warp
 
 _LARGEST = 1e100  # its square is still finite
+_BATCH_CELLS = 2**21  # of a temporary array
 
 
 def _row_means(values: np.ndarray) -> np.ndarray:
@@ -28,18 +29,20 @@ class Standardizer:
     def fit(cls, numbers: np.ndarray) -> "Standardizer":
         """Find the means and standard deviations, at any magnitude."""
         units = np.fmax(np.fmax.reduce(numbers, axis=1), -np.fmin.reduce(numbers, axis=1))[:, None]
-        reduced = numbers / units
-        centers = _row_means(reduced)
-        reduced -= centers
-        reduced *= reduced
-        return cls(centers * units, np.sqrt(_row_means(reduced)) * units)
+        centers, spreads = np.empty((2, len(numbers), 1))
+        step = _BATCH_CELLS // max(numbers.shape[1], 1) + 1
+        for own in (slice(first, first + step) for first in range(0, len(numbers), step)):
+            reduced = numbers[own] / units[own]
+            centers[own] = _row_means(reduced)
+            spreads[own] = np.sqrt(_row_means(np.square(reduced - centers[own])))
+        return cls(centers * units, spreads * units)
 
     def subset(self, columns: np.ndarray | list[int]) -> "Standardizer":
         return Standardizer(self.centers[columns], self.scales[columns])
 
-    def forward(self, numbers: np.ndarray) -> np.ndarray:
+    def forward(self, numbers: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         with np.errstate(over="ignore"):
-            values = numbers / self.scales
+            values = np.divide(numbers, self.scales, out=out)
         values -= self.centers / self.scales
         return np.clip(values, -_LARGEST, _LARGEST, out=values)
 
@@ -71,7 +74,7 @@ class Scale:
         """
         numbers = self._logged(numbers, overwrite=True)
         self._before = Standardizer.fit(numbers)
-        values = self._before.forward(numbers)
+        values = self._before.forward(numbers, out=numbers)
         self._warped, self._warp = choose_warp(values, is_free & ~self._is_logged, codes)
         scores = self._warp.forward(values[self._warped])[0]
         self._after = Standardizer.fit(scores)

@@ -12,7 +12,9 @@ from pandas.api.types import infer_dtype, is_hashable
 
 from skdag._input import text
 from skdag._input.missing_codes import MissingCodes, code_labels, warn_of_codes
+from skdag._parallel import batches
 
+_BATCH_CELLS = 2**21  # of a temporary array
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 _TEMPORAL = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
 
@@ -63,15 +65,16 @@ class Table:
     @cached_property
     def extremes(self) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest number of each column."""
-        return self.ordered[:, 0], self.ordered[np.arange(len(self.names)), self.n_observed - 1]
+        columns = np.arange(len(self.names))
+        return self.ordered[columns, 0], self.ordered[columns, self.n_observed - 1]
 
     @cached_property
     def is_whole(self) -> np.ndarray:
         """Whether each column holds whole numbers alone, and none so large that it must."""
         low, high = self.extremes
         is_whole = (low % 1 == 0) & (high % 1 == 0) & (np.maximum(-low, high) < 2.0**53)
-        cells = self.numbers[is_whole]
-        is_whole[is_whole] = ~(cells > np.floor(cells)).any(axis=1)
+        for column in np.flatnonzero(is_whole):
+            is_whole[column] = not np.any(self.numbers[column] > np.floor(self.numbers[column]))
         return is_whole
 
     def levels(self, column: int) -> np.ndarray:
@@ -152,7 +155,8 @@ def _read_numeric_columns(frame: pd.DataFrame) -> tuple[np.ndarray, dict[int, pd
     """Return the numbers of the numeric and boolean columns, and the other columns as they are."""
     is_numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], dtype=bool)
     numbers = np.empty(frame.shape[::-1])
-    numbers[is_numeric] = frame.iloc[:, is_numeric].to_numpy(np.float64, na_value=np.nan).T
+    for own in batches(np.flatnonzero(is_numeric), _BATCH_CELLS // max(len(frame), 1) + 1):
+        numbers[own] = frame.iloc[:, own].to_numpy(np.float64, na_value=np.nan).T
     others = {}
     for column in np.flatnonzero(~is_numeric).tolist():
         cells = frame.iloc[:, column]

@@ -37,7 +37,7 @@ _LEFT_OUT = cast(NodeModel, _LeftOut())
 def _with_depth(data: Dataset) -> Dataset:
     """Return the table as it was given, and the log depth as one more variable if it has reads."""
     whole = data.unadjusted
-    return whole if data.depths is None else whole.with_variable(np.log(data.depths))
+    return whole if data.depths is None else whole.with_variables(np.log(data.depths)[:, None])
 
 
 class Network:

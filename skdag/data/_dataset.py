@@ -134,22 +134,32 @@ class Dataset(Design):
         given._adjust(np.vstack([self.adjusters, columns.T]))
         return given
 
-    def with_variable(self, values: np.ndarray) -> "Dataset":
-        """Return a table that is adjusted for nothing, with one more continuous variable."""
-        twin, added = copy(self), Dataset(values[:, None], sample=self.sample)
-        twin._append(1)
-        twin.means[-1], twin.scales[-1] = added.means[0], added.scales[0]
-        for stale in "gram", "_wide":
+    def with_covariates(self, columns: np.ndarray) -> "Dataset":
+        """Like :meth:`adjusted`, but the columns also become the last variables of the whole."""
+        given = self.adjusted(columns)
+        given._unadjusted = self.unadjusted.with_variables(columns)
+        return given
+
+    def with_variables(self, columns: np.ndarray) -> "Dataset":
+        """Return a table that is adjusted for nothing, with further continuous variables."""
+        twin, added = copy(self), Dataset(columns, sample=self.sample)
+        twin._append(added.n_variables)
+        own = slice(self.n_variables, None)
+        twin.means[own], twin.scales[own], twin.names[own] = added.means, added.scales, added.names
+        for stale in "gram", "skewness", "_wide":
             vars(twin).pop(stale, None)
         twin._set_predictors(np.vstack([self.design, added.design]), n_adjusters=0)
         return twin
 
-    def with_columns(self, variables: Sequence[int], columns: np.ndarray) -> "Dataset":
-        """Return the table with other stand-ins, one a row, for some variables without levels."""
+    def with_columns(self, variables: Sequence[int], columns: Iterable[np.ndarray]) -> "Dataset":
+        """Return the table with other stand-ins for some variables without levels.
+
+        Each is used as it comes, so a generator spares a large table one copy.
+        """
         twin = copy(self)
         twin._unadjusted = self.unadjusted
         twin.restated = self.restated.union(variables)
-        twin._adjust(self.adjusters, dict(zip(variables, columns, strict=True)))
+        twin._adjust(self.adjusters, zip(variables, columns, strict=True))
         return twin
 
     def with_terms(self, owners: Iterable[Owners], hints: csr_array | None = None) -> "Dataset":
@@ -200,23 +210,22 @@ class Dataset(Design):
         weights = self.sample.weights
         return np.ones(self.n_rows) if weights is None else np.sqrt(weights)
 
-    def _adjust(self, columns: np.ndarray, stand_ins: Mapping[int, np.ndarray] = {}) -> None:
+    def _adjust(
+        self, columns: np.ndarray, stand_ins: Iterable[tuple[int, np.ndarray]] = ()
+    ) -> None:
         roots = self._weight_roots()
         centred = (columns - (columns @ roots**2 / self.n_rows)[:, None]) * roots
         spreads = np.sqrt(np.vecdot(centred, centred) / self.n_rows)
         varies = spreads > 1e-12 * np.abs(columns).max(axis=1)
         basis = orthonormal_basis(centred[varies] / spreads[varies, None])
-        predictors = np.empty((len(self.design) + len(basis), self.n_rows))
-        predictors[len(self.design) :] = basis / roots
+        predictors, weights = np.vstack([self.design, basis / roots]), roots**2 / self.n_rows
+        for variable, column in stand_ins:
+            predictors[self.starts[variable]] = column - column @ weights
         for own in self.batches():
             starts = self.starts[own.start : own.stop + 1]
-            block = self.design[starts[0] : starts[-1]] * roots
-            for variable in stand_ins.keys() & range(own.start, own.stop):
-                column = stand_ins[variable] - np.average(stand_ins[variable], weights=roots**2)
-                block[self.starts[variable] - starts[0]] = column * roots
-            predictors[starts[0] : starts[-1]] = (
-                residualize(block, basis, starts - starts[0]) / roots
-            )
+            block = predictors[starts[0] : starts[-1]]
+            block *= roots
+            np.divide(residualize(block, basis, starts - starts[0]), roots, out=block)
         for stale in "gram", "skewness", "_wide":
             vars(self).pop(stale, None)
         self._set_predictors(predictors, len(basis))

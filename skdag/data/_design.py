@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _BATCH_CELLS = 2**21
+_ROUNDING = 1e-12
 
 
 class Design:
@@ -58,21 +59,32 @@ class Design:
         self.starts = np.concatenate([[0], np.cumsum(self.widths)])
         self._blocks = [range(*ends) for ends in pairwise(self.starts.tolist())]
         self.means, self.scales = np.empty((2, self.n_variables))
-        self.design = np.empty((self.starts[-1], self.n_rows))
         for own in self.batches():
             self.means[own] = np.average(table[own], axis=1, weights=weights)
-            centred = table[own] - self.means[own, None]
-            self.scales[own] = np.sqrt(np.average(centred**2, axis=1, weights=weights))
-            self.design[self.starts[own]] = np.divide(centred, self.scales[own, None], out=centred)
-        for variable, contrasts in self.contrasts.items():
-            self.design[self.columns(variable)] = contrasts.T[:, self.column(variable)]
+            squares = np.square(table[own] - self.means[own, None])
+            self.scales[own] = np.sqrt(np.average(squares, axis=1, weights=weights))
         self.given_values: dict[int, np.ndarray] = {}  # of the nodes that have other stand-ins
-        for variable, family in self.families.items():
-            if (column := family.stand_in(table[variable], weights)) is not None:
-                self.given_values[variable] = table[variable].copy()
-                column -= np.average(column, weights=weights)
-                spread = np.sqrt(np.average(column**2, weights=weights))
-                self.design[self.starts[variable]] = column / (spread or 1.0)
+        self.design = self._stack_blocks(table, weights)
+
+    def _stack_blocks(self, table: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        """Return the design, which is the table itself if that is read-only and standardised."""
+        stand_ins = {v: own.stand_in(table[v], weights) for v, own in self.families.items()}
+        stand_ins = {v: column for v, column in stand_ins.items() if column is not None}
+        is_standard = np.all(np.hypot(self.means, self.scales - 1) < _ROUNDING)
+        is_shareable = table.flags.c_contiguous and not table.flags.writeable
+        if is_standard and is_shareable and not (self.contrasts or stand_ins):
+            return table
+        design = np.empty((self.starts[-1], self.n_rows))
+        for own in self.batches():
+            design[self.starts[own]] = (table[own] - self.means[own, None]) / self.scales[own, None]
+        for variable, contrasts in self.contrasts.items():
+            design[self.columns(variable)] = contrasts.T[:, self.column(variable)]
+        for variable, column in stand_ins.items():
+            self.given_values[variable] = table[variable].copy()
+            column -= np.average(column, weights=weights)
+            spread = np.sqrt(np.average(column**2, weights=weights))
+            design[self.starts[variable]] = column / (spread or 1.0)
+        return design
 
     def batches(self) -> list[slice]:
         """Cut the variables into runs so short that a temporary copy of one costs little memory."""

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from skdag._families.rates import counts_of, estimate_rates, without_counts
-from skdag._parallel import Workers
+from skdag._parallel import Workers, batches
 from skdag._score.space import parent_tuples
 from skdag.data import Dataset
 from skdag.independence import FisherZTest
@@ -34,6 +34,7 @@ _FEW_NODES, _MAX_NODES = 300, 2500
 # Edges in the graph get more evidence than the readings hold, by a factor that this bounds.
 _MAX_NOISE = 0.8
 _MAX_DEPTH_CAUSES = 20
+_BATCH_ROWS, _BATCH_COLUMNS = 4000, 100  # of the temporary arrays
 
 Graph = list[tuple[int, ...]]
 
@@ -49,9 +50,9 @@ def among_rates(problem: Problem) -> Problem:
     if not nodes or not 2 < data.n_nodes <= np.clip(data.size, _FEW_NODES, _MAX_NODES):
         return problem
     readings = _Readings(data, nodes)
-    gram, n_edges = readings.gram_of(readings.start), 0
+    gram, n_edges = readings.first_gram, 0
     if not has_reads:
-        graph = _quick_graph(problem, readings.start, data.size)
+        graph = _quick_graph(problem, readings.start, gram, data.size)
         to_beat, n_edges = readings.score(gram, graph, is_noisy=False), sum(map(len, graph))
         if n_edges < 3:  # too few for a mediator with an edge past it
             return problem
@@ -59,23 +60,25 @@ def among_rates(problem: Problem) -> Problem:
     graph = [()] * data.n_nodes
     for size in np.geomspace(min(_FIRST_SIZE, data.size), data.size, _N_GRAPHS):
         gram = readings.fit(gram, graph)
-        graph = _quick_graph(problem, readings.rates(), size * _CAUTION)
+        graph = _quick_graph(problem, readings.start, gram, size * _CAUTION)
     gram = readings.fit(gram, graph)
     if not has_reads:
-        graph = _quick_graph(problem, readings.rates(), data.size)
+        graph = _quick_graph(problem, readings.start, gram, data.size)
         gram = readings.fit(gram, graph)
         if sum(map(len, graph)) >= n_edges or readings.score(gram, graph, True) < to_beat:
             return problem
     return replace(problem, data=readings.rates())
 
 
-def _quick_graph(problem: Problem, data: Dataset, size: float) -> Graph:
-    """Search as if there were ``size`` rows.
+def _quick_graph(problem: Problem, data: Dataset, gram: np.ndarray, size: float) -> Graph:
+    """Search as if there were ``size`` rows, and they had some Gram matrix.
 
     The noise is part of the data, so neither the user's seed nor the plug-ins have a say.
     """
-    view = copy(data)
-    view.gram, view.sample, view.size = data.gram, data.sample.marginal(), max(size, 5.0)
+    view, spreads = copy(data), np.sqrt(gram.diagonal())
+    view.gram = gram / np.outer(spreads, spreads)
+    view.gram.setflags(write=False)
+    view.sample, view.size = data.sample.marginal(), max(size, 5.0)
     plug_ins = ScreeningSelector(), FisherZTest(), 0.05
     own = Problem(view, *plug_ins, problem.constraints, 0, Workers(problem.workers.n_jobs))
     optima = Optima(own, Proposals(own), 1, np.random.default_rng(round(size)))
@@ -89,14 +92,18 @@ class _Readings:
 
     def __init__(self, data: Dataset, nodes: list[int]) -> None:
         self.nodes, self.noisy = nodes, data.starts[nodes]
-        columns, reliabilities, slopes = estimate_rates(data, nodes)
         are_reads = data.depths is not None and all(data.families[v].is_read for v in nodes)
+        columns = (rate.column for rate in estimate_rates(data, nodes))
         self.start = without_counts(data if are_reads else data.with_columns(nodes, columns))
-        self.weights = data.row_weights / data.size
-        self.design, self.observed = self.start.design, self.gram_of(self.start)
+        self.weights, self.design = data.row_weights / data.size, self.start.design
+        self.first_gram = self._gram()
+        self.observed = self.first_gram.copy()
         # What the covariates leave of a column holds all of its noise.
-        pairs = zip(columns, self.noisy, strict=True)
-        left = np.square([own * self.design[k] @ self.weights for own, k in pairs]).clip(1e-9)
+        rates = zip(estimate_rates(data, nodes), self.noisy, strict=True)
+        kept, reliabilities, slopes = np.transpose(
+            [(own * self.design[k] @ self.weights, *rest) for (own, *rest), k in rates]
+        )
+        left = np.square(kept).clip(1e-9)
         self.loadings, self.log_depths = np.zeros(len(self.design)), np.zeros(data.n_rows)
         self.noise = np.diag(np.clip((1 - reliabilities) / left, 0, _MAX_NOISE))
         if data.depths is not None:
@@ -127,11 +134,12 @@ class _Readings:
         slopes = np.linalg.lstsq((causes * self.weights) @ causes.T, typical)[0]
         return log_depths - slopes @ causes
 
-    def gram_of(self, data: Dataset) -> np.ndarray:
-        gram = 1e-9 * np.eye(len(data.design))
-        for own in data.batches():
-            rows = slice(data.starts[own.start], data.starts[own.stop])
-            gram[rows] += (data.design[rows] * self.weights) @ data.design.T
+    def _gram(self) -> np.ndarray:
+        gram = 1e-9 * np.eye(len(self.design))
+        for first in range(0, len(self.weights), _BATCH_ROWS):
+            rows = slice(first, first + _BATCH_ROWS)
+            weighted = self.design[:, rows] * np.sqrt(self.weights[rows])
+            gram += weighted @ weighted.T
         return gram
 
     def _innovations(self, gram: np.ndarray, graph: Graph) -> np.ndarray:
@@ -166,9 +174,11 @@ class _Readings:
 
     def rates(self) -> Dataset:
         """Return the table with the columns of the last step."""
-        columns = self.map @ self.design
-        for own, loading in zip(columns, self.map @ self.loadings, strict=True):
-            own += loading * self.log_depths
+        columns = (
+            column + (weights @ self.loadings) * self.log_depths
+            for part in batches(self.map, _BATCH_COLUMNS)
+            for column, weights in zip(part @ self.design, part, strict=True)
+        )
         return self.start.with_columns(self.nodes, columns)
 
     def score(self, gram: np.ndarray, graph: Graph, is_noisy: bool) -> float:
