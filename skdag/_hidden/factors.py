@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skdag._score.loadings import Loadings
 from skdag.data import Dataset
 
 _MAX_MATCHED = 300  # columns; the others tell too little about any factor to matter
@@ -18,6 +19,7 @@ class Factors:
     loadings: np.ndarray  # (the nodes' columns, n_factors)
     inclusions: np.ndarray  # likewise: the probability that each loading is not zero
     leverages: np.ndarray  # likewise; 0 for a factor whose owner is known
+    slabs: np.ndarray  # by factor: the variance of a loading, over that of its node's noise
 
     def __len__(self) -> int:
         return self.weights.shape[1]
@@ -35,6 +37,14 @@ class Factors:
         importances = np.append(np.square(self.weights).sum(axis=1), [np.inf] * len(data.adjusters))
         roots = np.sqrt(data.row_weights / data.size)
         return self._scores(data, matched_noise(data.predictors, importances, roots, len(self)))
+
+    def adjust(self, data: Dataset, scores: np.ndarray) -> Dataset:
+        """Return the table given scores, with what the full score must know of the loadings."""
+        given = data.adjusted(scores)
+        if data.sample.is_independent:  # or each stratum has loadings of its own
+            shares = (self.inclusions.sum(axis=0) + 0.5) / (len(self.inclusions) + 1)
+            given.loadings = Loadings.of(data, given, scores, (shares, self.slabs))
+        return given
 
     def _scores(self, data: Dataset, noise: np.ndarray) -> np.ndarray:
         return data.design.T @ self.weights + noise @ np.linalg.cholesky(self.uncertainty).T

@@ -154,12 +154,14 @@ class FactorModel:
         loadings *= np.sign(scales)
         order = np.argsort(-np.square(loadings).sum(axis=0), kind="stable")
         uncertainty = self._uncertainty / np.outer(scales, scales)
+        squares = (1 / self._noise) @ (self._loadings**2 + self._variances) * scales**2
         return Factors(
             (weights / scales)[:, order],
             uncertainty[np.ix_(order, order)],
             loadings[:, order],
             self._inclusions[:, order],
             (self.leverages() * ~owned.any(axis=0))[:, order],
+            (squares / (self._inclusions.sum(axis=0) + 1e-3))[order],
         )
 
     def _white(self, covariances: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from skdag._numba.random import mix
 from skdag._numba.structs import struct
 from skdag._score.evidence import Prior, Responsibilities, weigh
 from skdag._score.forms import Forms
+from skdag._score.loadings import Loadings
 from skdag._score.tails import Tails, tail_cost
 
 
@@ -25,6 +26,8 @@ class Model(NamedTuple):
     summarizers: np.ndarray  # by node: the address of its family's kernel
     forms: Forms
     add_forms: int  # the address of that kernel; 0 if lines are straight and noise is normal
+    loadings: Loadings
+    weigh_loadings: int  # the address of that kernel; 0 if there are no factors
     prior: Prior
     tails: Tails
     n_required: np.ndarray
@@ -69,6 +72,8 @@ def compute_score(model: Model, node: int, parents: np.ndarray) -> float:
     cost = 0.0
     for index in range(model.n_required[node], parents[SIZE]):
         cost += tail_cost(model.tails, parents[index], node)
+    if model.weigh_loadings:
+        cost -= call(model.weigh_loadings, (model.work, model.loadings, node, parents))
     return -cost + weigh(
         model.prior,
         model.work.starts,

@@ -22,6 +22,7 @@ from skdag._score.limits import (
     max_coefficients,
     max_columns,
 )
+from skdag._score.loadings import Loadings, weigh_loadings
 from skdag._score.quick import QuickScore
 from skdag._score.space import Space, arrows_of
 from skdag._score.tails import Tails
@@ -164,12 +165,15 @@ class Weighting(NamedTuple):
         }
         forms = Forms.allocate(data, fits.form_shares)
         examples = work, fitter, forms, 0, 0, no_parents, summary
+        loadings = deepcopy(data.loadings) or Loadings.none()
         model = Model(
             work,
             fitter,
             np.array([summarizers[family] for family in fits.families]),
             forms,
             0 if fits.form_shares is None else add_forms(*examples),
+            loadings,
+            weigh_loadings(work, loadings, 0, no_parents) if data.loadings else 0,
             prior,
             tails=Tails.of(data),
             n_required=space.n_required(),

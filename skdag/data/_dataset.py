@@ -100,6 +100,7 @@ class Dataset(Design):
     restated: frozenset[int] = frozenset()  # the variables that ``with_columns`` has changed
     terms: Sequence[Term] = ()
     hints: csr_array | None = None
+    loadings: Any = None  # for the score, if a search has adjusted the table for hidden factors
 
     def __init__(
         self,
@@ -226,7 +227,7 @@ class Dataset(Design):
             block = predictors[starts[0] : starts[-1]]
             block *= roots
             np.divide(residualize(block, basis, starts - starts[0]), roots, out=block)
-        for stale in "gram", "skewness", "_wide":
+        for stale in "gram", "skewness", "_wide", "loadings":
             vars(self).pop(stale, None)
         self._set_predictors(predictors, len(basis))
 

@@ -19,10 +19,13 @@ _MAX_RUNS = 32  # each has a table of its own, so they share no fits
 _NODES_PER_FACTOR = 20
 
 
-def given_scores(problem: Problem, scores: np.ndarray) -> Problem:
-    """Return the problem with the factors' scores as covariates."""
+def given_factors(
+    problem: Problem, factors: Factors, rng: np.random.Generator | None = None
+) -> Problem:
+    """Return the problem with typical scores as covariates, or with drawn ones."""
+    scores = factors.typical(problem.data) if rng is None else factors.draw(problem.data, rng)
     # The factors are those of the stand-ins, and no two draws could share a count's fits.
-    return replace(problem, data=without_counts(problem.data).adjusted(scores))
+    return replace(problem, data=factors.adjust(without_counts(problem.data), scores))
 
 
 def are_doubtful(factors: Factors, problem: Problem) -> bool:
@@ -53,7 +56,7 @@ class Draws:
     def _add_run(self, n_sweeps: int) -> None:
         problem = self._problem
         drawn = replace(
-            given_scores(problem, self._factors.draw(problem.data, self._rng)),
+            given_factors(problem, self._factors, self._rng),
             seed=int(self._rng.integers(2**62)),
             workers=Workers(problem.workers.n_jobs),
         )

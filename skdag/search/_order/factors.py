@@ -59,7 +59,7 @@ def find_factors(problem: Problem, n_factors: int | None = None) -> Factors | No
                 continue
         if start is None:
             break
-    best = _add_clusters(best)
+    best = _add_clusters(_restart(best))
     if n_factors is not None:
         best = _resize(best, n_factors)
     return best.model.factors() if best.model.n_factors else None
@@ -109,6 +109,19 @@ def _shed(joint: Joint, n_old: int) -> Joint:
         else:
             n_spared, at_once = n_spared + (len(suspects) == 1), max(len(suspects) // 2, 1)
     return joint
+
+
+def _restart(joint: Joint) -> Joint:
+    """Start as many factors afresh beside the graph, and search before they can bend.
+
+    Those that began with no edges may keep a part of a hub, or of a pair of neighbours.
+    """
+    if not joint.model.n_factors:
+        return joint
+    trial = Joint(joint.problem, joint.graph)
+    trial.is_searched = True
+    trial.model.add_spikes(*trial.model.spikes(joint.model.n_factors))
+    return max(joint, trial.search().settle(), key=lambda each: each.score)
 
 
 def _add_clusters(joint: Joint) -> Joint:

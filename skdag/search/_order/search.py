@@ -16,7 +16,7 @@ from skdag._score.space import to_dag
 from skdag.search._base import Problem, Search, Structure
 from skdag.search._order.agreement import agreement, average
 from skdag.search._order.chains import MIN_AGREEMENT, Chains, choose_sweeps
-from skdag.search._order.draws import Draws, are_doubtful, given_scores
+from skdag.search._order.draws import Draws, are_doubtful, given_factors
 from skdag.search._order.factors import find_factors, has_signs_of_factors
 from skdag.search._order.nonlinearity import Nonlinearity
 from skdag.search._order.optima import Optima
@@ -105,7 +105,7 @@ class OrderSearch(Search):
         optima = runs.climb(n_first)
         factors = self.find_factors(problem, runs.to_look_at(optima))
         if factors is not None:
-            runs = Runs(given_scores(problem, factors.typical(problem.data)), runs.nonlinearity)
+            runs = Runs(given_factors(problem, factors), runs.nonlinearity)
         if factors is not None and are_doubtful(factors, problem):
             draws = Draws(problem, factors, runs)
             self._sample_draws(draws, n_first, n_sweeps)
