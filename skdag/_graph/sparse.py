@@ -1,6 +1,5 @@
 """Move between sparse arrays, lists of arrows and lists of parents."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
 
@@ -13,21 +12,45 @@ def from_arrows(arrows: ArrayLike, n_nodes: int, values: ArrayLike = True) -> cs
     """Build a graph from one (source, target) a row. The values of repeated arrows add up."""
     sources, targets = np.asarray(arrows, dtype=np.int64).reshape(-1, 2).T
     keys = sources * n_nodes + targets
-    order = np.argsort(keys, kind="stable")
-    # By hand, because SciPy's way through a list of coordinates took a sixth of a small fit.
-    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    if values is True:
+        return from_keys(distinct(keys), (n_nodes, n_nodes))
+    order = keys.argsort(kind="stable")
+    firsts = _is_first(keys[order]).nonzero()[0]
     entries = np.broadcast_to(values, keys.shape)[order]
     entries = np.add.reduceat(entries, firsts, dtype=entries.dtype)
-    starts = np.searchsorted(sources[order[firsts]], np.arange(n_nodes + 1))
-    return csr_array((entries, targets[order[firsts]], starts), shape=(n_nodes, n_nodes))
+    return from_keys(keys[order[firsts]], (n_nodes, n_nodes), entries)
+
+
+def from_keys(
+    keys: np.ndarray, shape: tuple[int, int], entries: np.ndarray | None = None
+) -> csr_array:
+    """Build an array from the increasing places of its entries, as ``ravel`` counts them.
+
+    SciPy's way through a list of coordinates took a sixth of a small fit.
+    """
+    starts = keys.searchsorted(np.arange(shape[0] + 1) * shape[1])
+    entries = np.ones(len(keys), dtype=bool) if entries is None else entries
+    return csr_array((entries, keys % shape[1], starts), shape=shape)
+
+
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """Return what ``np.unique`` does, several times sooner."""
+    keys = np.sort(keys)
+    return keys[_is_first(keys)]
+
+
+def _is_first(keys: np.ndarray) -> np.ndarray:
+    is_first = np.ones(len(keys), dtype=bool)
+    is_first[1:] = keys[1:] != keys[:-1]
+    return is_first
 
 
 def to_arrows(graph: csr_array) -> np.ndarray:
     """Return one (source, target) a row, sorted."""
     rows = graph.tocsr()
     rows = rows if rows.has_sorted_indices else rows.sorted_indices()
-    sources = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
-    return np.column_stack([sources, rows.indices])[rows.data != 0]
+    sources = np.arange(rows.shape[0]).repeat(rows.indptr[1:] - rows.indptr[:-1])
+    return np.array([sources, rows.indices]).T.compress(rows.data != 0, axis=0)
 
 
 def lookup(graph: csr_array, sources: ArrayLike, targets: ArrayLike) -> np.ndarray:
@@ -72,8 +95,11 @@ def parents_first(parents: Sequence[Sequence[int]], nodes: Iterable[int]) -> lis
 def descendant_bits(parents: Sequence[Sequence[int]]) -> list[int]:
     """Return for each node an integer whose set bits are the node and its descendants."""
     n_nodes = len(parents)
-    below, waiting = [1 << node for node in range(n_nodes)], Counter(chain.from_iterable(parents))
-    complete = [node for node in range(n_nodes) if node not in waiting]
+    below, waiting = [1 << node for node in range(n_nodes)], [0] * n_nodes
+    for parent in chain.from_iterable(parents):
+        if parent < n_nodes:
+            waiting[parent] += 1
+    complete = [node for node in range(n_nodes) if not waiting[node]]
     for node in complete:  # grows as nodes hear from their last child
         for parent in parents[node]:
             if parent < n_nodes:

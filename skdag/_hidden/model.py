@@ -35,7 +35,11 @@ class FactorModel:
         A lower bound on the log-likelihood, with scores and loadings integrated out.
     gains : ndarray of shape (n_factors,)
         How far the bound would fall without each factor, if nothing else were refitted.
+    max_steps : int
+        Of one call of :meth:`fit`.
     """
+
+    max_steps = _MAX_STEPS
 
     def __init__(self, data: Moments, parents: FactorParents, arrows: np.ndarray) -> None:
         self._data, self._parents = data, parents
@@ -111,7 +115,7 @@ class FactorModel:
 
     def fit(self, at_least: int = 0) -> None:
         """Run EM, and drop the factors that do not pay while there are more than ``at_least``."""
-        for step in range(1, _MAX_STEPS + 1):
+        for step in range(1, self.max_steps + 1):
             if not self.n_factors:
                 break
             before = self.bound

@@ -67,20 +67,20 @@ def _degree_weights(n_children: np.ndarray, n_nodes: int) -> np.ndarray:
 
 def _size_factors(chances: np.ndarray, n_parents: np.ndarray, n_graphs: int) -> np.ndarray:
     """Fit a factor on the chance of each number of parents, under a gamma prior of mean one."""
-    counts = np.bincount(n_parents, minlength=chances.shape[1]) / n_graphs
+    pseudo_count = PSEUDO_COUNT * n_graphs
+    counts = np.bincount(n_parents, minlength=chances.shape[1]) + pseudo_count
     factors = np.ones(len(counts))
     for _ in range(20):
-        exposure = (1 / (chances @ factors)) @ chances / n_graphs
-        factors = (counts + PSEUDO_COUNT) / (exposure + PSEUDO_COUNT)
+        factors = counts / (np.reciprocal(chances.dot(factors)).dot(chances) + pseudo_count)
     return factors
 
 
 def _n_possible_parents(graph: np.ndarray, constraints: Constraints) -> np.ndarray:
     """Count for each node the others that are allowed as its parents and close no cycle."""
     below = descendant_bits(parent_tuples(graph))
-    tiers = np.nan_to_num(constraints.tiers, nan=np.inf)
+    tiers = np.fmin(constraints.tiers, np.inf)  # in place of NaN
     counts = np.zeros(len(below), dtype=np.int64)
-    for tier in np.unique(tiers):
+    for tier in set(tiers.tolist()):
         allowed = ~(constraints.is_sink | (constraints.tiers > tier))
         bits = int.from_bytes(np.packbits(allowed, bitorder="little").tobytes(), "little")
         nodes = np.flatnonzero((tiers == tier) & ~constraints.is_root)

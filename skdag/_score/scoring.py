@@ -39,13 +39,26 @@ class EdgeCosts(NamedTuple):
 
 
 class Cache:
-    """The table of ``_numba.cache``. Threads share it; another process starts its own."""
+    """The table of ``_numba.cache``. Threads share it; another process starts its own.
 
-    def __init__(self, n_rows: int, width: int) -> None:
-        self.table = np.zeros((1 << int(n_rows).bit_length(), width + 1), dtype=np.uint64)
+    It starts small, because clearing memory that is never used took a tenth of a quick fit.
+    """
 
-    def __reduce__(self) -> tuple[type, tuple[int, int]]:
-        return Cache, (len(self.table) - 1, self.table.shape[1] - 1)
+    def __init__(self, n_rows: int, width: int, max_rows: int) -> None:
+        self._arguments = n_rows, width, max_rows
+        self._table = np.zeros((1 << int(min(n_rows, max_rows)).bit_length(), width + 1), np.uint64)
+
+    def table(self) -> np.ndarray:
+        """Return the table, made larger if a quarter of it is in use."""
+        table, max_rows = self._table, self._arguments[-1]
+        if len(table) <= max_rows / 2:
+            slots = np.bitwise_xor.reduce(table[:64], axis=1) % np.uint64(len(table))
+            if np.count_nonzero(slots == np.arange(len(slots))) > 16:
+                table = self._table = np.tile(table, (4, 1))  # one copy of a row is in its slot
+        return table
+
+    def __reduce__(self) -> tuple[type, tuple[int, int, int]]:
+        return Cache, self._arguments
 
 
 def _gram_work(data: Dataset, space: Space) -> GramWork:
@@ -121,10 +134,12 @@ class Fits:
         for row, shares in enumerate(data.level_shares.values()):
             self.shares[row, : len(shares)] = shares
         self.excess_kurtosis = _excess_kurtosis(data)
-        self.score_cache = Cache(min(1024 * data.n_nodes, 2**23) * caches, 1)
+        self.score_cache = Cache(
+            256 * data.n_nodes * caches, 1, max(512 * data.n_nodes, 2**18) * caches
+        )
         n_costly = self.reads_rows.sum() if form_shares is None else data.n_nodes
-        n_fits = min(4096 * max(len(data.codes), n_costly), 2**20) * caches
-        self.fit_cache = Cache(n_fits, EFFECTS + 2 * _MAX_CACHED_PARENTS)
+        n_fits = 128 * max(len(data.codes), n_costly) + 64 * self.regress_by_cell * data.n_nodes
+        self.fit_cache = Cache(n_fits, EFFECTS + 2 * _MAX_CACHED_PARENTS, 2**20 * caches)
 
 
 class Weighting(NamedTuple):
@@ -177,7 +192,7 @@ class Weighting(NamedTuple):
             prior,
             tails=Tails.of(data),
             n_required=space.n_required(),
-            fit_cache=fits.fit_cache.table,
+            fit_cache=fits.fit_cache.table(),
             summary=summary,
             responsibilities=Responsibilities(
                 np.zeros((room, len(prior.radii))), np.zeros((1, N_VARIANTS + 1))
@@ -185,7 +200,7 @@ class Weighting(NamedTuple):
         )
         prior_key = hash(b"".join(np.asarray(part).tobytes() for part in prior))
         compute = compute_score(model, 0, no_parents)
-        return FullScore(model, compute, prior_key, fits.score_cache.table)
+        return FullScore(model, compute, prior_key, fits.score_cache.table())
 
 
 def find_responsibilities(

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from skdag._graph.constraints import Constraints
 from skdag._graph.parents import SIZE, Lists
-from skdag._graph.sparse import from_arrows, parent_lists, to_arrows
+from skdag._graph.sparse import distinct, from_arrows, from_keys, parent_lists, to_arrows
 from skdag.data import Dataset
 
 MAX_COLUMNS = 300  # of the parents of one node, unless they are required
@@ -43,20 +43,17 @@ class Space:
         """Allow both directions of some pairs of variables, as far as the constraints do."""
         n_nodes, required = len(empty), arrows_of(empty)
         size = max(pairs.shape[0], required.max(initial=0) + 1)
-        arrows = to_arrows(pairs)
-        arrows = np.concatenate([arrows, arrows[:, ::-1]])
-        arrows = arrows[
-            (arrows[:, 1] < n_nodes) & ~np.isin(arrows @ [size, 1], required @ [size, 1])
-        ]
-        from_node = arrows[:, 0] < n_nodes
-        allowed = ~constraints.is_root[arrows[:, 1]]
-        allowed[from_node] = constraints.allows(*arrows[from_node].T)
-        arrows = arrows[allowed]
-        choices = from_arrows(arrows[:, ::-1], size)
-        choices.resize((n_nodes, size))
-        joined = np.concatenate([arrows, required])
-        joined = joined[joined[:, 0] < n_nodes]
-        return cls(empty, choices, from_arrows(np.concatenate([joined, joined[:, ::-1]]), n_nodes))
+        one, other = to_arrows(pairs).T
+        keys = distinct(np.concatenate([one * size + other, other * size + one]))
+        keys = keys[keys < n_nodes * size]
+        keys = np.setdiff1d(keys, required @ [1, size], assume_unique=True)
+        nodes, parents = np.divmod(keys, size)
+        from_node, allowed = parents < n_nodes, ~constraints.is_root[nodes]
+        allowed[from_node] = constraints.allows(parents[from_node], nodes[from_node])
+        joined = np.array([parents, nodes]).T.compress(allowed & from_node, axis=0)
+        joined = np.concatenate([joined, required[required[:, 0] < n_nodes]])
+        links = from_arrows(np.concatenate([joined, joined[:, ::-1]]), n_nodes)
+        return cls(empty, from_keys(keys[allowed], (n_nodes, size)), links)
 
     def n_required(self) -> np.ndarray:
         """Return the number of required parents of each node."""
@@ -72,9 +69,10 @@ class Space:
 
     def posteriors(self, slot_shares: np.ndarray) -> csr_array:
         """Return the probability of each arrow between nodes, given that of each slot."""
-        choices = self.choices
-        shares = csr_array((slot_shares, choices.indices, choices.indptr), shape=choices.shape)
-        return csr_array(shares[:, : len(self.empty)].T + to_dag(self.empty))
+        slots, required = to_arrows(self.choices)[:, ::-1], node_arrows(self.empty)
+        is_seen = (slot_shares > 0) & (slots[:, 0] < len(self.empty))
+        shares = np.concatenate([slot_shares[is_seen], np.ones(len(required))])
+        return from_arrows(np.concatenate([slots[is_seen], required]), len(self.empty), shares)
 
 
 def _to_lists(rows: csr_array) -> Lists:
@@ -84,20 +82,21 @@ def _to_lists(rows: csr_array) -> Lists:
 def arrows_of(graph: np.ndarray) -> np.ndarray:
     """Return one (parent, node) a row, instruments included."""
     sizes = graph[:, SIZE]
-    nodes, places = np.nonzero(np.arange(sizes.max()) < sizes[:, None])
-    return np.column_stack([graph[nodes, places], nodes])
+    nodes = np.arange(len(graph)).repeat(sizes)
+    places = np.arange(len(nodes)) - (sizes.cumsum() - sizes)[nodes]
+    return np.array([graph[nodes, places], nodes]).T
 
 
 def node_arrows(graph: np.ndarray) -> np.ndarray:
     """Return one (parent, node) a row, instruments left out."""
     arrows = arrows_of(graph)
-    return arrows[arrows[:, 0] < len(graph)]
+    return arrows.compress(arrows[:, 0] < len(graph), axis=0)
 
 
 def degrees_of(graph: np.ndarray) -> np.ndarray:
     """Return each node's numbers of children and of parent nodes."""
     ends = node_arrows(graph).T
-    return np.column_stack([np.bincount(nodes, minlength=len(graph)) for nodes in ends])
+    return np.array([np.bincount(nodes, minlength=len(graph)) for nodes in ends]).T.copy()
 
 
 def to_dag(graph: np.ndarray) -> csr_array:

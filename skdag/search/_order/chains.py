@@ -31,7 +31,8 @@ from skdag.search._order.sampler import advance
 
 MIN_AGREEMENT = 0.85
 _MAX_DOUBLINGS = 4
-_GOOD_AGREEMENT = 0.985  # below which a run is doubled once, and again if the graph is tiny
+# The agreement below which a run is doubled once, and that below which a tiny graph's is again.
+_GOOD_AGREEMENT, _TINY_AGREEMENT = 0.95, 0.985
 _TINY = 6
 _USUAL_COLUMNS = 4  # of a node and its instruments
 # Doubling a run leaves 1 / sqrt(2) of its Monte Carlo error. If it leaves more than this, the
@@ -122,7 +123,8 @@ class Chains:
         shares, last_gap = self.sample(n_sweeps), np.inf
         for doublings in range(_MAX_DOUBLINGS):
             gap, is_tiny = (1 - agreement(shares)) / n_searches**0.5, bulk(self._data) <= _TINY
-            wanted = max(min_agreement, _GOOD_AGREEMENT * (doublings == 0 or is_tiny))
+            good = _TINY_AGREEMENT if is_tiny else _GOOD_AGREEMENT * (doublings == 0)
+            wanted = max(min_agreement, good)
             if gap <= 1 - wanted or gap > _STUCK * last_gap:
                 break
             later, last_gap = self.sample(n_sweeps << doublings), gap

@@ -35,6 +35,8 @@ _HUB = 0.7
 # luck. A cluster's own few edges win by far more than this for each.
 _WEB = 1.0
 _LARGE_CLUSTER = 12
+# A cluster's factor settles in so many steps of EM. One that turns into a column never does.
+_CLUSTER_STEPS = 16
 
 
 def has_signs_of_factors(problem: Problem, graph: np.ndarray) -> bool:
@@ -159,8 +161,12 @@ def _cluster_factors(joint: Joint, cluster: np.ndarray) -> np.ndarray:
     start = _without_edges_within(classical, [nodes.searchsorted(cluster)])
     for count in range(1, min(_most_factors(local), len(cluster) // 2) + 1):
         trial = Joint(local, start)
+        trial.model.max_steps = _CLUSTER_STEPS
         trial.model.add_spikes(*trial.model.spikes(count))
-        if trial.admit_edges().settle().model.n_factors < count or trial.score <= best.score:
+        # In the whole table a factor pays more for its choice of nodes.
+        to_beat = best.score + np.log(data.n_nodes / len(nodes))
+        trial.admit_edges().settle(to_beat=to_beat)
+        if trial.model.n_factors < count or trial.score <= to_beat:
             break
         best = trial
     weights = np.zeros((data.starts[-1], best.model.n_factors))

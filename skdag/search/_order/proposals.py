@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from skdag._graph.sparse import descendant_bits, from_arrows, parent_lists
+from skdag._graph.sparse import descendant_bits, from_arrows, parent_lists, to_arrows
 from skdag._score.space import Space, arrows_of, parent_tuples, required_graph, to_dag
 from skdag.neighborhood._base import Request
 from skdag.search._base import Problem
@@ -23,6 +24,14 @@ class Proposals:
         self._proposed = from_arrows([], problem.data.n_variables)
         self._empty = required_graph(problem.data, problem.constraints)
         self._extend([Request(node, own) for node, own in enumerate(problem.data.instruments)])
+
+    @cached_property
+    def space(self) -> Space:
+        """The graphs whose arrows have all been proposed."""
+        problem, data, pairs = self._problem, self._problem.data, self._proposed
+        if problem.selector.rule == "and":  # instruments are never asked, so they always agree
+            pairs = pairs.multiply(pairs.T) + pairs * (np.arange(data.n_variables) >= data.n_nodes)
+        return Space.within(pairs, self._empty, problem.constraints)
 
     @property
     def neighborhoods(self) -> csr_array:
@@ -41,7 +50,9 @@ class Proposals:
         requests: list[Request] = []
         for graph in graphs:
             parents = parent_tuples(graph)
-            requests += map(Request, range(len(graph)), parents, descendant_bits(parents))
+            if new := [family for family in enumerate(parents) if family not in self._asked]:
+                below = descendant_bits(parents)
+                requests += [Request(node, given, below[node]) for node, given in new]
         self._extend(requests)
 
     def ask_around(self, graph: np.ndarray) -> None:
@@ -73,8 +84,8 @@ class Proposals:
         self._add(problem.selector.propose(data, new.values(), problem.workers))
 
     def _add(self, found: np.ndarray) -> None:
-        problem, data = self._problem, self._problem.data
-        pairs = self._proposed = self._proposed + from_arrows(found, data.n_variables)
-        if problem.selector.rule == "and":  # instruments are never asked, so they always agree
-            pairs = pairs.multiply(pairs.T) + pairs * (np.arange(data.n_variables) >= data.n_nodes)
-        self.space = Space.within(pairs, self._empty, problem.constraints)
+        known = to_arrows(self._proposed)
+        proposed = from_arrows(np.concatenate([known, found]), self._problem.data.n_variables)
+        if proposed.nnz > len(known):
+            self._proposed = proposed
+            vars(self).pop("space", None)

@@ -7,6 +7,7 @@ from itertools import cycle, islice
 import numpy as np
 from scipy.sparse import csr_array
 
+from skdag._graph.parents import SIZE
 from skdag._score.prior import learn_prior
 from skdag._score.scoring import Fits, Weighting, find_responsibilities
 from skdag.search._base import Problem
@@ -28,7 +29,7 @@ _POLISHING = ((10.0, 10.0, 8.0), (6.0, 5.0, 4.0, 4.0), (3.0, 3.0, 2.0, 2.0, 1.0,
 # The variance between runs, per edge, that two runs are enough for. Simulated tables have 0.001
 # to 0.01, and real ones with many near-equal graphs 0.05 to 0.3.
 _VARIANCE_OF_SMALL, _VARIANCE_OF_LARGE = 0.007, 0.02
-_BUDGET = 350_000  # candidate arrows times parents a node, over all runs: about five seconds
+_BUDGET = 220_000  # candidate arrows times parents a node, over all runs: about two seconds
 _CELL_COST = 9  # of a run on the cell models of up to 2,000 rows, against one on the Gram matrix
 _FORM_COST = 1.6  # of a run with curves, against one on the cell models
 _MAX_RUNS = 256
@@ -116,10 +117,11 @@ class Runs:
     def start_more(self, n_runs: int) -> Chains:
         """Start runs where the first ones disagreed, from the priors that those learned."""
         optima = self.climb(n_runs)
-        self._cool(optima)
         optima.priors = list(islice(cycle(self._priors), n_runs))
         if self._cell_share > _SOME_CELLS or self.nonlinearity.signs:  # or the scores are alike
             self._polish(optima)
+        else:
+            self._cool(optima)
         chains = self._chains(optima)
         chains.learn(self._problem.constraints, n_rounds=1)
         return chains
@@ -129,7 +131,10 @@ class Runs:
 
         The optima of a small table differ much, so there it comes from a search with no seed.
         """
-        return self._unseeded if bulk(self._problem.data) <= _SMALL else optima.graphs[0]
+        if bulk(self._problem.data) <= _SMALL:
+            return self._unseeded
+        # A poor order needs more edges, whose web looks like a factor's.
+        return min(optima.graphs, key=lambda graph: graph[:, SIZE].sum())
 
     def look_if_small(self) -> None:
         """Look for nonlinearity here, before any run on a variation of this table does."""

@@ -48,7 +48,7 @@ class OrderSearch(Search):
         otherwise 2, and adds more if they disagree. More runs also give ``n_jobs`` more to share.
     n_sweeps : int, default=None
         How often each chain visits every node. None takes 80, or more for a small graph. The run
-        is doubled once unless the chains agree on 98.5% of their edge probability.
+        is doubled once unless the chains agree on 95% of their edge probability.
     min_agreement : float, default=0.85
         While the chains have less than this share of their edge probability in common, the run is
         doubled, if that helps, up to four times. If the fit ends below it, the estimator warns.
