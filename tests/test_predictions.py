@@ -14,7 +14,7 @@ from scipy.stats import norm, poisson
 from skdag import Knowledge, MixedDAG
 from skdag._network import expectation
 from skdag.effects import adjustment_set, causal_effect
-from skdag.search import FixedGraph
+from skdag.search import FixedGraph, OrderSearch
 
 ARROWS = ["ab", "ac", "bd", "cd", "de"]
 
@@ -215,6 +215,41 @@ def test_an_effect_allows_for_the_hidden_factors(with_factor):
         adjustment_set(model, 0, 1)
     row = causal_effect(model, X, 0, 1).iloc[0]
     assert row.ci_low < 0.5 < row.ci_high < 0.6
+
+
+def test_many_weak_links_improve_a_prediction():
+    rng = np.random.default_rng(0)
+    links = np.triu(rng.normal(0, 0.045, (30, 30)), 1)
+    X = pd.DataFrame(rng.normal(size=(5000, 30)) @ np.linalg.inv(np.eye(30) - links))
+    X[0] = np.where(X[0] > 0, "high", "low")
+    train, test = X[:1000], with_holes(X[1000:], 0.1)
+    learned = MixedDAG(search=OrderSearch(n_factors=0, confounding=False)).fit(train)
+    bare = MixedDAG(search=FixedGraph(learned.edges_)).fit(train)
+
+    def errors(model):
+        squares = np.square(model.impute(test).loc[:, 1:] - X.loc[1000:, 1:]).to_numpy()
+        chances = model.predict_node_proba(test, 0)["high"]
+        return 10 * squares.mean(), np.square(chances - (X.loc[1000:, 0] == "high")).mean()
+
+    assert np.all(np.divide(errors(learned), errors(bare)) < 0.997)
+
+
+def test_a_learned_graph_that_is_right_predicts_as_if_it_were_given(gaussian):
+    X, model, *_ = gaussian
+    learned = MixedDAG(knowledge=Knowledge(roots=["a"])).fit(X)
+    assert_allclose(learned.predict_node(X[:50], "b"), model.predict_node(X[:50], "b"), rtol=1e-6)
+
+
+def test_a_parent_is_predicted_from_its_curves():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    X = pd.DataFrame({"x": x, "u": np.abs(x), "v": np.tanh(x)})
+    X[["u", "v"]] += rng.normal(0, 0.3, (3000, 2))
+    model = MixedDAG(knowledge=Knowledge(roots=["x"])).fit(X)
+    grid, (u, v) = np.linspace(-5, 5, 501)[:, None], X[:300].to_numpy().T[1:]
+    weights = norm.pdf(grid) * norm.pdf(u, np.abs(grid), 0.3) * norm.pdf(v, np.tanh(grid), 0.3)
+    exact = (weights * grid).sum(axis=0) / weights.sum(axis=0)
+    assert np.abs(model.predict_node(X[:300], "x") - exact).mean() < 0.04
 
 
 def test_counts_and_ratings_are_predicted():

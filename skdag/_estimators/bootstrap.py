@@ -25,7 +25,7 @@ from skdag._estimators.pooling import pool, renumber
 from skdag._estimators.progress import reporting_workers
 from skdag._estimators.resampling import Resampler
 from skdag._input import track_columns
-from skdag._missing import UnseenPairs, complete
+from skdag._missing import Completions, UnseenPairs
 from skdag._parallel import Workers
 from skdag._table import EncodedTable
 from skdag.search import Structure
@@ -125,7 +125,7 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
         unseen.report()
 
         with reporting_workers(self, X) as workers:
-            (data,) = complete(table, unseen.constraints, seed, workers, at_most=1)
+            data = Completions(table, unseen.constraints, seed, workers).first()
             shared = table, learner, Resampler(data.sample, self.max_samples, self.replace)
             structures = workers.map("Resampling", _search_resample, seeds, *shared)
             pooled = pool(structures, table.constraints)

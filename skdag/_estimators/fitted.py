@@ -39,7 +39,7 @@ from skdag._network import Mixture
 from skdag._plot import PlotMixin
 from skdag._table import EncodedTable
 from skdag.data import Dataset
-from skdag.search import Structure
+from skdag.search import FixedGraph, Structure
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -96,6 +96,8 @@ class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator)
         self.confounded_ = pair_table(self._structure, self.nodes_)
         self.instruments_ = instrument_table(diagnosis, encoder)
         search = getattr(self, "search", None)
+        if not isinstance(search, FixedGraph):  # the user's own graph is taken at its word
+            self._network.allow_for_weak_links(imputations.data, table.missing)
         self.objections_ = find_objections(search, self.edges_, imputations, graph, seed)
         self.interventions_ = intervention_table(experiments.table, encoder)
         self.chain_agreement_ = float(structure.chain_agreement)

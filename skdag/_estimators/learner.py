@@ -9,7 +9,7 @@ from skdag._estimators.pooling import pool
 from skdag._graph.constraints import Constraints
 from skdag._hidden import Factors
 from skdag._input.names import listing, warn
-from skdag._missing import UnseenPairs, complete, complete_with_terms, n_completions, shrunken_mean
+from skdag._missing import Completions, UnseenPairs, shrunken_mean
 from skdag._parallel import Workers
 from skdag._table import EncodedTable
 from skdag._traits import with_traits
@@ -34,11 +34,11 @@ class Learner(NamedTuple):
         self, table: EncodedTable, seed: int, workers: Workers, at_most: int | None = None
     ) -> tuple[Dataset, Structure]:
         """Search completions of the table. Return the last one, and the pooled result."""
-        unseen, structures = UnseenPairs(table), list[Structure]()
-        plug_ins = self.selector, self.ci_test, self.alpha
-        n_searches = self.n_searches * n_completions(table, at_most)
-        # No mean evens out a lone completion, so that must not follow the seed.
-        completions = complete(table, unseen.constraints, seed * (n_searches > 1), workers, at_most)
+        unseen, plug_ins = UnseenPairs(table), (self.selector, self.ci_test, self.alpha)
+        # The mean of a few completions does not even them out, so they must not follow the seed.
+        own_seed = seed * (self.n_searches > 1)
+        completions = Completions(table, unseen.constraints, own_seed, workers, at_most)
+        n_searches = self.n_searches * len(completions)
 
         def search(data: Dataset, number: int) -> Structure:
             problem = Problem(
@@ -48,11 +48,13 @@ class Learner(NamedTuple):
                 problem = among_rates(problem)
             return self.search.search(problem)
 
-        for number, data in enumerate(completions):
-            found = structures[-1] if structures else search(data, number)
-            if is_redrawn := bool(found.terms) and table.missing.any():
-                data = complete_with_terms(table, data, found, seed + number)
-            structures.append(search(data, number) if structures or is_redrawn else found)
+        data = completions.first()
+        found = search(data, 0)
+        structures = [] if completions.is_off_curves(data, found) else [found]
+        for number in range(1, max(len(completions), 2 - len(structures))):
+            data = completions.after(data, found)
+            found = search(data, number)
+            structures.append(found)
         posteriors = shrunken_mean([each.posteriors for each in structures], unseen.constraints)
         return data, unseen.leave_open(pool(structures, unseen.constraints, posteriors), data)
 

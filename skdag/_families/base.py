@@ -88,11 +88,13 @@ class Regression:
         self.contrasts = [data.contrasts.get(variable) for variable in given]
 
     def design(self, inputs: np.ndarray) -> np.ndarray:
+        if all(contrasts is None for contrasts in self.contrasts):
+            return inputs
         blocks = [
             inputs[..., [k]] if contrasts is None else contrasts[inputs[..., k].astype(np.intp)]
             for k, contrasts in enumerate(self.contrasts)
         ]
-        return np.concatenate(blocks, axis=-1) if blocks else inputs
+        return np.concatenate(blocks, axis=-1)
 
 
 class AmountModel(Regression):

@@ -42,6 +42,7 @@ class LinearNode(Regression):
         mean = self.intercept + design @ self.coefficients
         if self.is_drawn:
             return Normal(mean, np.full(mean.shape, np.sqrt(self.variance)))
-        leverage = (1 + np.square(design @ self.whitener.T).sum(axis=-1)) / self.n_rows
+        whitened = design @ self.whitener.T
+        leverage = (1 + np.einsum("...i,...i", whitened, whitened)) / self.n_rows
         scale = np.sqrt(self.variance * (1 + leverage))
         return Student(mean, scale, self.df)

@@ -7,9 +7,6 @@ it was drawn with. The mean does not, if the chain runs long enough for doubtful
 and go. The best graph of a quick search stands in for a draw of the graph.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
-
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -29,51 +26,78 @@ from skdag.search import Problem, Structure
 from skdag.search._order.search import quick_dag
 
 
-def complete(
-    table: EncodedTable,
-    constraints: Constraints,
-    seed: int,
-    workers: Workers,
-    at_most: int | None = None,
-) -> Iterator[Dataset]:
-    """Yield completed tables to search, each drawn with a graph of its own."""
-    if not table.missing.any():
-        yield table.dataset(table.values)
-        return
-    searched = Schedule(table.missing).searched_rounds[:at_most]
-    rng = np.random.default_rng(seed)
-    chain = _Chain(table, first_fill(table, rng), rng)
-    bridges = Bridges(table.missing[:, : chain.data.n_nodes])
-    rounds, silent = range(searched[-1] + 1), Workers(workers.n_jobs)
-    for step in workers.track("Filling missing cells", rounds, len(rounds)):
+class Completions:
+    """The completed tables to search, each drawn with a graph of its own.
+
+    A complete table is its only one.
+    """
+
+    def __init__(
+        self,
+        table: EncodedTable,
+        constraints: Constraints,
+        seed: int,
+        workers: Workers,
+        at_most: int | None = None,
+    ) -> None:
+        self._table, self._constraints, self._workers = table, constraints, workers
+        self._rng, self._count = np.random.default_rng(seed), 1
+        if table.missing.any():
+            self._schedule = Schedule(table.missing)
+            self._bridges = Bridges(table.missing[:, : len(table.instruments)])
+            self._count = len(self._schedule.searched_rounds[:at_most])
+
+    def __len__(self) -> int:
+        return self._count
+
+    def first(self) -> Dataset:
+        """Return a completion that has forgotten the start."""
+        if not self._table.missing.any():
+            return self._table.dataset(self._table.values)
+        self._values = first_fill(self._table, self._rng)
+        return self._run(self._schedule.searched_rounds.start + 1)
+
+    def after(self, data: Dataset, found: Structure) -> Dataset:
+        """Return the next completion, given the last one and what a search found in it.
+
+        The quick graphs are linear and have no factors. Cells that they draw lie off the curves,
+        which joins a curved parent's children, and they wear the factors down.
+        """
+        if not (found.terms or found.factors):
+            return self._run(self._schedule.searched_rounds.step)
+        table = self._table.given(found, data)[0]
+        scores = table.values[:, len(self._table.names) :]
+        chain = _Chain(table, np.hstack([self._values, scores]), self._rng)
+        graph = self._bridges.extend(chain.data, with_instruments(chain.data, found.dag))
+        chain.sweep(graph, 2 * self._schedule.n_sweeps)
+        self._values = chain.values[:, : len(self._table.names)]
+        return self._table.dataset(self._values)
+
+    def is_off_curves(self, data: Dataset, found: Structure) -> bool:
+        """Tell whether the first completion ignores curves so strong that it would show.
+
+        The children of a curved parent stay correlated by about the share of the information that
+        is lost, times the share of their variance that its curves explain.
+        """
+        if not (found.terms and self._table.missing.any()):
+            return False
+        curved = data.with_terms(found.terms)
+        starts, n_columns = curved.wide.starts[curved.term_starts], len(data.design)
+        squares = np.square(curved.wide.gram[:, :n_columns])
+        explained = np.add.reduceat(squares, starts[:-1])
+        return bool(self._schedule.lost * explained.max(initial=0) * np.sqrt(data.size) > 1)
+
+    def _run(self, n_rounds: int) -> Dataset:
+        chain, silent = _Chain(self._table, self._values, self._rng), Workers(self._workers.n_jobs)
         # The default plug-ins are quick, and keep the filling the same whatever is being tuned.
         plug_ins = ScreeningSelector(), FisherZTest(), 0.05
-        dag = quick_dag(Problem(chain.data, *plug_ins, constraints, seed + step, silent))
-        graph = bridges.extend(chain.data, with_instruments(chain.data, dag))
-        chain.sweep(graph, 1 + (step in searched))  # cells of one row depend on each other
-        if step in searched:
-            yield chain.data
-
-
-def complete_with_terms(
-    table: EncodedTable, data: Dataset, structure: Structure, seed: int
-) -> Dataset:
-    """Redraw a completion with the curves and products that a search has found.
-
-    The quick graphs are linear, so the cells that they draw lie off the curves, and would join a
-    curved parent's children.
-    """
-    values = np.where(table.missing, data.unadjusted.values(), table.values)
-    chain = _Chain(replace(table, terms=structure.terms or ()), values, np.random.default_rng(seed))
-    bridges = Bridges(table.missing[:, : data.n_nodes])
-    graph = bridges.extend(data, with_instruments(data, structure.dag))
-    chain.sweep(graph, 2 * Schedule(table.missing).n_sweeps)
-    return table.dataset(chain.values)
-
-
-def n_completions(table: EncodedTable, at_most: int | None = None) -> int:
-    """Return how many tables :func:`complete` yields."""
-    return len(Schedule(table.missing).searched_rounds[:at_most]) if table.missing.any() else 1
+        for step in self._workers.track("Filling missing cells", range(n_rounds), n_rounds):
+            seed = int(self._rng.integers(2**30))
+            dag = quick_dag(Problem(chain.data, *plug_ins, self._constraints, seed, silent))
+            graph = self._bridges.extend(chain.data, with_instruments(chain.data, dag))
+            chain.sweep(graph, 1 + (step == n_rounds - 1))  # cells of one row depend on each other
+        self._values = chain.values
+        return chain.data
 
 
 def impute(table: EncodedTable, data: Dataset, graph: csr_array, seed: int) -> Imputations:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 _NOISE = 0.05  # the variance that imputation may add to an estimate, as a share of its own
-_MEMORY = 0.1  # the correlation left between successive imputations
+_MEMORY = 0.1  # the correlation left between successive imputations, to within a sweep
 # Limits on the cost.
 _MAX_SEARCHES, _MAX_SWEEPS, _MAX_SPACING = 5, 12, 40
 _MIN_SPACING, _CELLS_PER_SEARCH = 3, 1e7
@@ -22,9 +22,10 @@ class Schedule:
 
     Attributes
     ----------
+    lost : float
+        The share of its information that the worst edge loses.
     searched_rounds : range
-        The rounds whose completions are searched. As many rounds as lie between two of them are
-        first run to forget the start.
+        The rounds whose completions are searched. The start takes longer to forget than a draw.
     n_imputations : int
         The completions drawn with the final graph. ``m`` of them add ``lost / m`` to a variance.
     n_sweeps : int
@@ -35,15 +36,15 @@ class Schedule:
     """
 
     def __init__(self, missing: np.ndarray) -> None:
-        lost = 1 - float(np.prod(1 - np.sort(missing.mean(axis=0))[-2:]))
+        self.lost = lost = 1 - float(np.prod(1 - np.sort(missing.mean(axis=0))[-2:]))
         self.n_imputations = math.ceil(lost / _NOISE)
         self.draws_parameters = lost**2 > _NOISE
-        self.n_sweeps = min(math.ceil(math.log(_MEMORY, lost)), _MAX_SWEEPS)
+        self.n_sweeps = int(np.clip(math.log(_MEMORY, lost), 1, _MAX_SWEEPS))
         # A search costs far more than an imputation, so may leave twice the noise.
-        n_searches = min(math.ceil(lost / (2 * _NOISE)), _MAX_SEARCHES)
+        n_searches = int(np.clip(round(lost / (2 * _NOISE)), 1, _MAX_SEARCHES))
         affordable = max(_CELLS_PER_SEARCH // missing.size, _MIN_SPACING)
         spacing = int(min(_rounds_to_switch(lost, *missing.shape), affordable))
-        first = 2 * spacing - 1 if self.n_imputations > 1 else 0
+        first = int((1 + lost) * spacing) - 1 if self.n_imputations > 1 else 0
         self.searched_rounds = range(first, first + (n_searches - 1) * spacing + 1, spacing)
 
 

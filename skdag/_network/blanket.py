@@ -20,15 +20,16 @@ from skdag._families.distributions import (
     draw_index,
 )
 from skdag._network.confounded import ConfoundedNode, predicts_amounts
-from skdag._network.terms import WithTerms
+from skdag._network.terms import KNOTS, WithTerms
 
 # In standard deviations. At this spacing a sum over a normal density is its integral to 8 digits.
 _GRID = np.arange(-5.0, 6.0)
 _FINE_GRID = np.linspace(-6.0, 4.0, 41)[:, None]  # for amounts, which their children do not narrow
 _N_NEWTON_STEPS = 5
 # A curved child can leave several narrow modes, anywhere that the variable's own model allows.
-_CURVE_STEP = 0.125
-_CURVE_GRID = np.arange(-4.5, 4.6, _CURVE_STEP)
+_CURVE_REACH, _FINEST_STEP = 4.5, 0.125
+_WARY_DF = 5.0  # costs about a tenth of the information if the noise is normal after all
+_STEEPEST = 3.0  # a curve's slope, over that of a line that explains as much
 
 
 class Blanket:
@@ -90,9 +91,21 @@ class Blanket:
             return self.prior.grid(_FINE_GRID + offsets * (_FINE_GRID[1] - _FINE_GRID[0]))
         centre, spacing = self._normal_approximation(cast(Normal, self.prior))
         if self.is_curved:
-            steps = _CURVE_GRID[:, None] + offsets * _CURVE_STEP
-            return centre + spacing * steps, spacing * _CURVE_STEP
+            step = self._curve_step(centre, spacing)
+            half = np.ceil(_CURVE_REACH / step)
+            steps = np.arange(-half, half + 1)[:, None] + offsets
+            return centre + spacing * step * steps, spacing * step
         return centre + spacing * (_GRID[:, None] + offsets), spacing
+
+    def _curve_step(self, centre: np.ndarray, spread: np.ndarray) -> float:
+        """Return the width of the narrowest mode that the curved children allow, in spreads."""
+        precision = 0.0
+        for child in self.children:
+            if child.is_curved:
+                own = child.predict(centre[None])
+                noise = own.scale.min() if isinstance(own, Normal | Student) else 1 / _STEEPEST
+                precision += _STEEPEST**2 * max(noise**-2 - 1, 0)
+        return max((1 + precision * spread.mean() ** 2) ** -0.5, _FINEST_STEP)
 
     def _normal_approximation(self, prior: Normal | Student) -> Normal:
         """Combine a continuous variable's own model with those of its continuous children."""
@@ -119,10 +132,17 @@ class Blanket:
             spread = spread / np.sqrt(curvature)
         return Normal(centre, spread)
 
-    def _log_joint(self, candidates: np.ndarray) -> np.ndarray:
+    def _log_joint(self, candidates: np.ndarray, is_wary: bool = False) -> np.ndarray:
+        """``is_wary`` gives curved children heavy tails.
+
+        Else one stray child is explained by a parent far out, where few rows hold its curve down.
+        """
         total = self.prior.log_density(candidates)
         for child in self.children:
-            total[:, child.cells] += child.predict(candidates).log_density(child.values)
+            own = child.predict(candidates)
+            if is_wary and child.is_curved and isinstance(own, Student):
+                own = Student(own.mean, own.scale * np.sqrt(1 - 2 / _WARY_DF), _WARY_DF)
+            total[:, child.cells] += own.log_density(child.values)
         return total
 
 
@@ -145,9 +165,16 @@ class _Child:
         self.inputs = gather_inputs(model, table, rows[self.cells])
         self.values = table[child, rows[self.cells]]
         self.is_amount = predicts_amounts(model)
+        self._shape = model.shape(parent) if isinstance(model, WithTerms) else None
+        if self._shape is not None:
+            self.inputs[:, self.slot] = 0.0
+            self._at_zero = cast(Normal, model.predict(self.inputs))
 
     def predict(self, candidates: np.ndarray) -> Distribution:
         """Predict the child for each candidate value of the parent."""
+        if self._shape is not None:  # looked up at a tenth of the cost of the model's own terms
+            added = np.interp(candidates[:, self.cells], KNOTS, self._shape)
+            return self._at_zero._replace(mean=self._at_zero.mean + added)
         inputs = np.repeat(self.inputs[None], len(candidates), axis=0)
         inputs[..., self.slot] = candidates[:, self.cells]
         return self.model.predict(inputs)

@@ -49,7 +49,9 @@ def conditional(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return values that cover each cell's distribution, and their chances, a cell a column."""
     candidates, spacing = blanket._candidates(offsets)
-    return candidates, softmax(blanket._log_joint(candidates) + np.log(spacing), axis=0)
+    return candidates, softmax(
+        blanket._log_joint(candidates, is_wary=True) + np.log(spacing), axis=0
+    )
 
 
 def sweep(

@@ -12,6 +12,7 @@ from skdag._network.conditioning import sample_given
 from skdag._network.expectation import Decoder, Question, expect
 from skdag._network.hidden import HiddenNetwork
 from skdag._network.network import Network
+from skdag._network.weak_links import WeakLinks
 from skdag.data import Dataset
 
 
@@ -34,6 +35,13 @@ class Mixture:
         self.n_nodes = self.networks[0].n_nodes
         # Completions differ by less than the estimates' own error, so one serves for conditioning.
         self.typical, self.parents = self.networks[0], parent_lists(graph)[: self.n_nodes]
+        self._weak_links: WeakLinks | None = None
+
+    def allow_for_weak_links(self, data: Dataset, missing: np.ndarray) -> None:
+        """Let predictions use what a learned graph leaves out. ``data`` is the first completion."""
+        network = self.typical
+        nodes = network.given_factors if isinstance(network, HiddenNetwork) else network
+        self._weak_links = WeakLinks.find(data, missing, nodes, network.n_visible)
 
     def log_densities(self, values: np.ndarray, is_cut: np.ndarray | None = None) -> np.ndarray:
         """Return the log density of each row's observed nodes, given its instruments."""
@@ -68,8 +76,12 @@ class Mixture:
         """Return the level probabilities or the expected numbers of the wanted cells."""
         rng = np.random.default_rng(0)
         if isinstance(self.typical, HiddenNetwork):
-            return self.typical.expect(question, n_levels, decode, rng)
-        return expect(self.typical, question, n_levels, decode, rng)
+            answers = self.typical.expect(question, n_levels, decode, rng)
+        else:
+            answers = expect(self.typical, question, n_levels, decode, rng)
+        if self._weak_links:
+            self._weak_links.adjust(answers, question, decode)
+        return answers
 
     def typical_rows(self, n_rows: int) -> tuple[Network, np.ndarray]:
         """Return the node models, and a standardised table of draws, with one variable a row."""

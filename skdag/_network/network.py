@@ -34,7 +34,7 @@ class _LeftOut:
 _LEFT_OUT = cast(NodeModel, _LeftOut())
 
 
-def _with_depth(data: Dataset) -> Dataset:
+def with_depth(data: Dataset) -> Dataset:
     """Return the table as it was given, and the log depth as one more variable if it has reads."""
     whole = data.unadjusted
     return whole if data.depths is None else whole.with_variables(np.log(data.depths)[:, None])
@@ -60,7 +60,7 @@ class Network:
         whole = data.unadjusted
         covariates = list(range(data.n_variables, whole.n_variables))
         self.n_visible, reads = whole.n_variables, set(counts_of(data, reads_only=True))
-        whole = _with_depth(data)
+        whole = with_depth(data)
         depth = list(range(self.n_visible, whole.n_variables))
         may_sample = is_needed is None
         if is_needed is None:
@@ -99,7 +99,7 @@ class Network:
 
     def draw_parameters(self, data: Dataset, rng: np.random.Generator) -> None:
         """Replace each model by one draw from its posterior given ``data``, its training rows."""
-        whole = _with_depth(data)
+        whole = with_depth(data)
         self.models = [model.draw(whole, rng) for model in self.models]
 
     def log_densities(self, values: np.ndarray, is_cut: np.ndarray | None = None) -> np.ndarray:

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from copy import copy
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
 from skdag._families import family_of
 from skdag._families.base import NodeModel
-from skdag._families.distributions import Distribution
+from skdag._families.distributions import Distribution, Normal
+from skdag._families.linear import LinearNode
 from skdag._score.variants import Choices
 from skdag.data import Dataset
 from skdag.data._terms import inputs_of
+
+KNOTS = np.sinh(np.linspace(-5, 5, 401))  # a fortieth of a standard deviation apart at the centre
 
 
 def terms_to_fit(data: Dataset, node: int, parents: list[int], choices: Choices) -> list[int]:
@@ -65,6 +68,18 @@ class WithTerms:
         self.terms = [data.terms[term] for term in terms]
         self.slots = [[self.given.index(owner) for owner in term.owners] for term in self.terms]
         self.curved = {term.owners[0] for term in self.terms if len(term.owners) == 1}
+        self._shapes: dict[int, np.ndarray] = {}
+
+    def shape(self, parent: int) -> np.ndarray | None:
+        """Return what a curved parent adds to the mean at ``KNOTS``, if it does nothing else."""
+        n_terms = sum(parent in term.owners for term in self.terms)
+        if type(self.widened) is not LinearNode or parent not in self.curved or n_terms > 1:
+            return None
+        if parent not in self._shapes:
+            inputs = np.outer(KNOTS, np.equal(self.given, parent))
+            means = cast(Normal, self.predict(inputs)).mean
+            self._shapes[parent] = means - means[len(KNOTS) // 2]
+        return self._shapes[parent]
 
     def predict(self, inputs: np.ndarray) -> Distribution:
         columns = [term(inputs[..., own]) for term, own in zip(self.terms, self.slots, strict=True)]
@@ -72,7 +87,7 @@ class WithTerms:
 
     def draw(self, data: Dataset, rng: np.random.Generator) -> Self:
         drawn = copy(self)
-        drawn.widened = self.widened.draw(data.wide, rng)
+        drawn.widened, drawn._shapes = self.widened.draw(data.wide, rng), {}
         return drawn
 
 
