@@ -120,7 +120,7 @@ class LogitNode(Regression):
 
     def __init__(self, data: Dataset, node: int, given: Sequence[int]) -> None:
         super().__init__(data, given)
-        self.fit = fit_multinomial(data, node, given, ridge=_LOGIT_RIDGE)
+        self.fit = fit_multinomial(data, node, given, _LOGIT_RIDGE, is_rough=True)
         # Nothing can be rarer, for all that the data show, than one row in all of them.
         self.doubt = 1 / (data.size + 1)
 

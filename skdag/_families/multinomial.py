@@ -17,6 +17,9 @@ WEAK_RIDGE = 1e-6
 # A Newton step costs rows times coefficients squared. Past this, searches and tests take a cheaper
 # model, and a single fit takes L-BFGS.
 MAX_LOGIT_COST = 1e8
+# The nats that a step of L-BFGS must gain. A rough fit asks this much for each coefficient, and
+# ends about 0.05 short for each, where sampling error is worth 0.5.
+_LEAST_GAIN, _ROUGH_GAIN = 0.03, 0.002
 
 
 class MultinomialFit(NamedTuple):
@@ -33,11 +36,16 @@ class MultinomialFit(NamedTuple):
 
 
 def fit_multinomial(
-    data: Dataset, node: int, given: Sequence[int], ridge: float = WEAK_RIDGE
+    data: Dataset,
+    node: int,
+    given: Sequence[int],
+    ridge: float = WEAK_RIDGE,
+    is_rough: bool = False,
 ) -> MultinomialFit:
     """Regress a categorical variable on others.
 
-    ``ridge`` is the precision of a normal prior on the standardised effects.
+    ``ridge`` is the precision of a normal prior on the standardised effects. A large fit that
+    ``is_rough`` stops well within its sampling error, which does for predictions but not for tests.
     """
     codes, n_levels = data.column(node), int(data.n_levels[node])
     columns = np.append(data.columns(*given), np.arange(len(data.design), len(data.predictors)))
@@ -49,7 +57,8 @@ def fit_multinomial(
     work.newton.coefficients[: n_levels - 1] = np.log(work.shares[1:] / work.shares[0])
     evaluate = partial(fit_logit, work, data.predictors, columns, codes, float(ridge))
     if not use_newton:
-        _quasi_newton(evaluate, work, data.contrasts[node], data.size)
+        least_gain = max(_LEAST_GAIN, is_rough * _ROUGH_GAIN * size)
+        _quasi_newton(evaluate, work, data.contrasts[node], data.size, least_gain)
     log_likelihood, penalty = evaluate(use_newton)
     log_odds = np.zeros((len(columns) + 1, n_levels))
     log_odds[:, 1:] = work.newton.coefficients.reshape(-1, n_levels - 1)
@@ -57,7 +66,7 @@ def fit_multinomial(
 
 
 def _quasi_newton(
-    evaluate: Callable, work: LogitWork, contrasts: np.ndarray, n_rows: float
+    evaluate: Callable, work: LogitWork, contrasts: np.ndarray, n_rows: float, least_gain: float
 ) -> None:
     """Run L-BFGS in the coordinates in which the starting information is the identity."""
     basis = (contrasts[1:] - contrasts[0]).T / np.sqrt(n_rows)
@@ -70,6 +79,6 @@ def _quasi_newton(
             work.newton.gradient.reshape(-1, len(basis)) @ basis.T
         ).ravel()
 
-    # The loss is about a nat a row, so this stops when a step gains a few hundredths of a nat.
-    options = {"maxiter": 100, "ftol": 0.03 / n_rows}
+    # The loss is about a nat a row, so this stops when a step gains ``least_gain``.
+    options = {"maxiter": 100, "ftol": least_gain / n_rows}
     loss(minimize(loss, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options).x)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skdag._numba.compile import subkernel
+from skdag._numba.random import mix
 from skdag._numba.structs import struct
 
 SIZE = -1
@@ -45,6 +46,15 @@ def index_of(parents: np.ndarray, variable: int) -> int:
         if parents[index] == variable:
             return index
     return -1
+
+
+@subkernel
+def family_key(node: int, parents: np.ndarray) -> np.uint64:
+    """Hash a node with its parents."""
+    key = mix(np.uint64(0), node)
+    for index in range(parents[SIZE]):
+        key = mix(key, parents[index])
+    return key
 
 
 @subkernel

@@ -5,6 +5,7 @@ variable joins its parents. It is symmetric in the two, so it is also the share 
 residual variance that the node leaves, and one factor of parents and node serves all variables.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from skdag._graph.parents import SIZE
 from skdag._linear.gram import append_columns, factorize
 from skdag._numba.compile import subkernel
-from skdag._numba.linalg import MIN_PIVOT, cholesky, column_product
+from skdag._numba.linalg import MIN_PIVOT, cholesky, column_product, log_det
 from skdag._numba.structs import struct
 from skdag.data import Dataset
 
@@ -73,6 +74,47 @@ def _determinant_ratio(blocks: np.ndarray, width: int) -> float:
 
 
 @subkernel
+def _add_products(
+    out: np.ndarray, matrix: np.ndarray, first: int, start: int, stop: int, sign: float
+) -> None:
+    """Add the products of the columns from ``first`` with the last of them, over some rows."""
+    for row in range(start, stop):
+        values = matrix[np.uint64(row), first:]
+        weight = sign * values[len(out) - 1]
+        for column in range(len(out)):
+            out[column] += weight * values[column]
+
+
+@subkernel
+def _lambda_of_block(work: GramWork, first: int, width: int, n_given: int, size: int) -> float:
+    """Compare what the parents leave of a projected variable with what the node then leaves."""
+    blocks = work.blocks
+    for row in range(width):
+        for column in range(row + 1):
+            blocks[0, row, column] = row == column
+        _add_products(blocks[0, row, : row + 1], work.projections, first, 0, n_given, -1.0)
+        for column in range(row + 1):
+            blocks[1, row, column] = blocks[0, row, column]
+        _add_products(blocks[1, row, : row + 1], work.projections, first, n_given, size, -1.0)
+    return _determinant_ratio(blocks, width)
+
+
+@subkernel
+def _lambda_of_wide(work: GramWork, first: int, width: int, n_given: int, size: int) -> float:
+    """Find the same from what the variable leaves of parents and node, if those are narrower."""
+    block = work.blocks[0]
+    for row in range(size):
+        for column in range(row + 1):
+            one, other = work.projections[row, first:], work.projections[column, first:]
+            left = 1.0 if row == column else 0.0
+            for place in range(width):
+                left -= one[place] * other[place]
+            block[row, column] = left
+    cholesky(block, size)
+    return max(math.exp(log_det(block, n_given, size)), 1e-300)
+
+
+@subkernel
 def _project(work: GramWork, stratum: int, n_given: int, size: int, n_others: int) -> None:
     """Solve ``factor @ projections = gram[columns, others]``.
 
@@ -116,16 +158,10 @@ def lambdas_if_added(
         if width == 1:
             before, after = projections[size, first], projections[size + 1, first]
             out[index] = max(after, MIN_PIVOT) / max(before, MIN_PIVOT)
+        elif width > size:
+            out[index] = _lambda_of_wide(work, first, width, n_given, size)
         else:
-            for row in range(width):
-                for column in range(row + 1):
-                    left = 1.0 if row == column else 0.0
-                    for basis in range(size):
-                        if basis == n_given:
-                            work.blocks[0, row, column] = left
-                        left -= projections[basis, first + row] * projections[basis, first + column]
-                    work.blocks[1, row, column] = left
-            out[index] = _determinant_ratio(work.blocks, width)
+            out[index] = _lambda_of_block(work, first, width, n_given, size)
         first += width
     return n_given
 
@@ -133,11 +169,16 @@ def lambdas_if_added(
 @subkernel
 def lambda_of_parent(work: GramWork, first: int, width: int, n_given: int, size: int) -> float:
     """Return Wilks' lambda of the parent at columns from ``first``, given the inverted factor."""
+    factor, blocks = work.factor, work.blocks
+    if width == 1:
+        before = column_product(factor, first, first, 0, n_given)
+        return before / (before + column_product(factor, first, first, n_given, size))
     for row in range(width):
+        own = first + row
         for column in range(row + 1):
-            before = column_product(work.factor, first + row, first + column, 0, n_given)
-            added = column_product(work.factor, first + row, first + column, n_given, size)
-            if width == 1:
-                return before / (before + added)
-            work.blocks[0, row, column], work.blocks[1, row, column] = before + added, before
-    return _determinant_ratio(work.blocks, width)
+            blocks[1, row, column] = 0.0
+        _add_products(blocks[1, row, : row + 1], factor, first, own, n_given, 1.0)
+        for column in range(row + 1):
+            blocks[0, row, column] = blocks[1, row, column]
+        _add_products(blocks[0, row, : row + 1], factor, first, n_given, size, 1.0)
+    return _determinant_ratio(blocks, width)

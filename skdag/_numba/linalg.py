@@ -58,11 +58,10 @@ def invert(factor: np.ndarray, size: int) -> None:
     """Overwrite a lower triangular matrix with its inverse."""
     for row in range(size):
         scale = 1 / factor[row, row]
-        for column in range(row):
-            total = 0.0
-            for inner in range(column, row):
-                total += factor[row, inner] * factor[inner, column]
-            factor[row, column] = -total * scale
+        for inner in range(row):  # along the rows, which vectorises
+            weight, factor[row, inner] = -scale * factor[row, inner], 0.0
+            for column in range(inner + 1):
+                factor[row, column] += weight * factor[inner, column]
         factor[row, row] = scale
 
 

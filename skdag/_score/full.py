@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skdag._families.summary import EFFECTS, GAIN, Fitter
-from skdag._graph.parents import SIZE
+from skdag._graph.parents import SIZE, family_key
 from skdag._linear.lambdas import GramWork
 from skdag._numba.cache import recall, remember
 from skdag._numba.compile import call, detached, inlined, kernel, subkernel
@@ -46,18 +46,10 @@ class FullScore(NamedTuple):
     cache: np.ndarray
 
 
-@subkernel
-def _family_key(node: int, parents: np.ndarray) -> np.uint64:
-    key = mix(np.uint64(0), node)
-    for index in range(parents[SIZE]):
-        key = mix(key, parents[index])
-    return key
-
-
 @detached
 def compute_score(model: Model, node: int, parents: np.ndarray) -> float:
     """Weigh a parent set, and set its responsibilities."""
-    rows, summary, key = model.fitter.rows, model.summary, _family_key(node, parents)
+    rows, summary, key = model.fitter.rows, model.summary, family_key(node, parents)
     is_costly = model.fitter.reads_rows[node] or model.add_forms != 0
     for index in range(parents[SIZE]):
         is_costly |= model.fitter.regresses_by_cell and rows.n_levels[parents[index]] > 0
@@ -90,7 +82,7 @@ def compute_score(model: Model, node: int, parents: np.ndarray) -> float:
 @inlined
 def cached_score(score: FullScore, node: int, parents: np.ndarray) -> float:
     """Return the score of a parent set."""
-    key, value = mix(_family_key(node, parents), score.prior_key), score.model.summary
+    key, value = mix(family_key(node, parents), score.prior_key), score.model.summary
     if not recall(score.cache, key, value):
         value[0] = call(score.compute, (score.model, node, parents))
         remember(score.cache, key, value)

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -29,6 +30,7 @@ from skdag._score.tails import Tails
 from skdag.data import Dataset
 
 _MAX_CACHED_PARENTS = 9
+_FEW_NODES, _MANY_COLUMNS = 40, 4
 
 
 class EdgeCosts(NamedTuple):
@@ -61,6 +63,9 @@ class Cache:
         return Cache, self._arguments
 
 
+_QUICK_CACHES: WeakKeyDictionary[Dataset, Cache] = WeakKeyDictionary()
+
+
 def _gram_work(data: Dataset, space: Space) -> GramWork:
     required = arrows_of(space.empty)
     n_required = np.bincount(required[:, 1], data.widths[required[:, 0]], minlength=1).max()
@@ -85,13 +90,21 @@ def quick_score(data: Dataset, space: Space, costs: EdgeCosts, screens: bool = F
     """
     hints = data.hints if screens else None
     sizes = np.arange(data.widths.max() ** 2 + 1)
+    work = _gram_work(data, space)
+    if data not in _QUICK_CACHES:
+        # Among many narrow variables, a regression is seldom repeated, and as quick as a look-up.
+        pays = data.n_nodes <= _FEW_NODES or len(data.gram) >= _MANY_COLUMNS * data.n_nodes
+        _QUICK_CACHES[data] = Cache(512 * data.n_nodes, 1, 2**17 * pays)
     return QuickScore(
-        _gram_work(data, space),
+        work,
         max_columns=max_columns(data),
         edge_costs=np.where(np.arange(data.n_variables) < data.n_nodes, costs.edge, costs.stray),
         parameter_costs=parameter_costs(data, sizes),
         tails=Tails.of(data),
         is_hinted=np.zeros((0, 0), dtype=bool) if hints is None else hints.astype(bool).toarray(),
+        cache=_QUICK_CACHES[data].table(),
+        missed=np.zeros((2, len(work.lambdas)), dtype=np.int64),
+        found=np.zeros(len(work.lambdas)),
     )
 
 
