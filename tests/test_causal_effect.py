@@ -14,7 +14,7 @@ from scipy.special import expit
 from scipy.stats import norm
 
 from skdag import Knowledge, MixedDAG
-from skdag.effects import adjustment_set, causal_effect, survival_effects
+from skdag.effects import adjustment_set, causal_effect, survival_effects, total_effects
 from skdag.metrics import dag_to_cpdag
 from skdag.search import FixedGraph
 
@@ -282,6 +282,16 @@ def test_the_question_turns_an_arrow_round_only_if_nothing_bears_it_out():
     for effects in shielded | {"yx": 0.5}, {"zx": 0.5, "yx": 0.2}:
         with pytest.raises(ValueError, match="outcome is a cause"):
             causal_effect(sized("zxy", effects), X, "x", "y")
+
+
+def test_a_ranking_reads_a_weak_unsettled_edge_as_pointing_at_the_outcome():
+    X, shielded = trial(np.random.default_rng(0)), {"zx": 0.5, "zy": 0.5}
+    weak, strong = (
+        total_effects(sized("zxy", shielded | {"yx": size}, ["yx"]), X, "y").loc["x"]
+        for size in (0.2, 0.5)
+    )
+    assert weak.effect == pytest.approx(smf.ols("y ~ x + z", X).fit().params.iloc[1])
+    assert strong.effect == weak.ci_low == 0
 
 
 def test_a_chain_of_learned_pairs_through_a_confounder_is_adjusted_for():

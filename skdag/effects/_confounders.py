@@ -17,13 +17,12 @@ from scipy.special import ndtri
 from skdag._input.names import warn
 from skdag.effects._backdoor import OUTSIDE, NoValidSetError, find_borders
 from skdag.effects._confounded import confounded_pairs
-from skdag.effects._parent_sets import PartlyDirectedGraph
+from skdag.effects._parent_sets import MODERATE, PartlyDirectedGraph
 from skdag.search import FixedGraph
 
 # The p-value of ten standard errors. An arrow of moderate size, 0.25, passes on a quarter of a
 # cause's evidence, so that of a weaker cause would not show at the other end.
 _PLAIN = 1.5e-23
-_MODERATE = 0.25
 _MAX_BIAS = 0.5  # standard errors in all, at which a 95% interval still covers 92%
 _MAX_REACH = 0.3  # adjusting for a node that the exposure moves so much adds 10% to the variance
 _LEAST_Z = 4.0  # about that of the weakest arrow that a search keeps
@@ -103,7 +102,7 @@ class _Question:
         # exposure needs it to reach the outcome at all.
         ends = self._ends if direct or self._pairs.has_edge(*self._ends) else [outcome]
         for source, target, own in list(graph.out_edges(ends, data=True)):
-            if not own["directed"] and own["size"] < _MODERATE:
+            if not own["directed"] and own["size"] < MODERATE:
                 graph.remove_edge(source, target)
         graph.add_edge(exposure, outcome, size=max(direct["size"], least) if direct else least)
         order = list(nx.topological_sort(graph))
@@ -133,7 +132,7 @@ class _Question:
         back = self._graph.get_edge_data(outcome, exposure)
         if not back or not back["directed"]:
             return False
-        if back["size"] >= _MODERATE or back["evidence"] not in ("collider", "form"):
+        if back["size"] >= MODERATE or back["evidence"] not in ("collider", "form"):
             return True
         witnesses = self._plain_causes(exposure) | self._plain_causes(outcome)
         shared = set.intersection(*(set(nx.all_neighbors(self._graph, end)) for end in self._ends))

@@ -18,6 +18,8 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from skdag._graph.sparse import descendant_bits, from_arrows, parent_lists
 
+MODERATE = 0.25  # a standardised effect. Real tables often give a weaker edge the wrong direction.
+
 
 class ParentSets(NamedTuple):
     """A node's possible parents, by number. The first set is that of the fitted graph."""
@@ -42,6 +44,9 @@ class PartlyDirectedGraph:
         self._undecided = parent_lists(unsettled + unsettled.T)
         self._descendants = descendant_bits(self._parents)
         self._outcomes = {nodes[name] for name in outcomes if name in nodes}
+        if "effect" in edges:  # who asks about an outcome expects it to come last
+            for parent, child in arrows[~is_settled & (edges["effect"].abs() < MODERATE)].tolist():
+                self._fitted_parents[child] -= self._outcomes & {parent}
         backward = dag.T + unsettled
         self._possible_causes = {
             int(node)
