@@ -1,11 +1,15 @@
 """Layouts, thresholds and labels; the picture of one effect; and dagitty's text."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.path import Path
 from numpy.testing import assert_allclose
 
 from skdag import Knowledge, MixedDAG
+from skdag._plot.annealing import Drawing, anneal
 from skdag.effects import total_effects
 from skdag.search import FixedGraph
 
@@ -73,6 +77,28 @@ def test_an_effect_is_drawn_given_the_other_parents(model, X):
     assert_allclose(curve["yes"], 1 / (1 + np.exp(-curve.index)), atol=0.05)
     with pytest.raises(ValueError, match="no parent of 'dose', which has 'age'"):
         model.plot_effect(X, "y", "dose")
+
+
+def test_a_rating_is_drawn_as_its_mean_level(X):
+    levels = ["low", "mid", "high"]
+    rated = X[["dose"]].assign(rating=pd.qcut(X.y, 3, labels=levels))
+    model = MixedDAG(search=FixedGraph([("dose", "rating")])).fit(rated)
+    display = model.plot_effect(rated, "dose", "rating")
+    chances = model.predict_node_proba(display.curve_.index.to_frame(), "rating")[levels]
+    assert_allclose(display.curve_.rating, chances @ [1, 2, 3], atol=0.01)
+    ticks = sorted(display.ax_.get_yticklabels(), key=lambda tick: tick.get_position()[1])
+    assert [tick.get_text() for tick in ticks] == levels
+
+
+def test_annealing_undoes_a_tangled_ring():
+    ends = np.column_stack([np.arange(12), np.roll(np.arange(12), 1)])
+    sizes, rows = np.full((12, 2), (40.0, 16.0)), [24.0 * np.arange(10)] * 12
+    drawing = Drawing(sizes, ends, np.ones(12), np.zeros(12, dtype=bool), rows, 320.0)
+    centres = anneal(drawing, np.random.default_rng(0).uniform(0, 160, (12, 2)))
+    assert (np.abs(centres[:, None] - centres) < sizes[0]).all(axis=2).sum() == 12
+    paths = [(set(pair), Path(centres[pair])) for pair in ends]
+    for (first, a), (second, b) in combinations(paths, 2):
+        assert first & second or not a.intersects_path(b, filled=False)
 
 
 def test_dagitty_text_has_roles_covariates_and_hidden_causes(X):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from skdag._estimators.cells import Cells
 from skdag._input.names import check_names, listing
@@ -33,7 +34,9 @@ def partial_dependence(
     table = table[:, ~np.isnan(table[[node, *network.models[node].given]]).any(axis=0)]
     if not table.size:
         raise ValueError(f"No row of X holds {target!r} and all of its parents.")
-    has_levels, by_level = bool(encoder.n_levels[node]), bool(encoder.n_levels[parent])
+    is_rating = encoder.kinds[encoder.positions[node]] == "ordinal"
+    has_levels = bool(encoder.n_levels[node]) and not is_rating
+    by_level = bool(encoder.n_levels[parent])
 
     def numbers(variable: int, values: np.ndarray) -> np.ndarray:
         return cells.decode(variable, values * network.scales[variable] + network.means[variable])
@@ -43,10 +46,18 @@ def partial_dependence(
 
     shown = in_order(node)[int(encoder.n_levels[node] == 2) :] if has_levels else np.arange(1)
 
+    ticks: dict[float, Hashable] = {}
+    if is_rating:  # levels that are no numbers count from one
+        labels, scores = cells.labels(node), in_order(node).argsort() + 1.0
+        scores = labels.to_numpy(float) if is_numeric_dtype(labels) else scores
+        ticks = dict(zip(scores.tolist(), labels, strict=True))
+
     def predict(rows: np.ndarray) -> np.ndarray:
         values, chances = distributions(network, node, rows)
         if has_levels:
             return chances[shown]
+        if is_rating:
+            return scores[None] @ chances
         return (chances * cells.decode(node, values)).sum(axis=0, keepdims=True)
 
     if by_level:
@@ -65,6 +76,7 @@ def partial_dependence(
     curve = pd.DataFrame(lines, pd.Index(index, name=source), columns)
 
     observed = table[node] == shown[:, None] if has_levels else numbers(node, table[node])
+    observed = scores[table[node].astype(np.intp)] if is_rating else observed
     at_rows = np.array([np.interp(places, grid, line) for line in curve.to_numpy().T])
     points = at_rows + observed - predict(table)
-    return Dependence(curve, places, points.T, str(target), by_level, has_levels)
+    return Dependence(curve, places, points.T, str(target), by_level, has_levels, ticks)

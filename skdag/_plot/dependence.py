@@ -1,5 +1,6 @@
 """What a picture of one effect shows, apart from how it is drawn."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,4 +15,5 @@ class Dependence(NamedTuple):
     points: np.ndarray  # (n_rows, n_columns): the curve at the row, plus the row's residual
     target: str
     source_has_levels: bool
-    target_has_levels: bool
+    target_has_levels: bool  # and the curve holds their probabilities
+    ticks: dict[float, Hashable]  # the number that stands for each level of a rating

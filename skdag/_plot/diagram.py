@@ -14,8 +14,8 @@ from skdag.search import FixedGraph
 
 MAX_NODES = 5000  # of a drawing: its layout is quadratic, and no page can show more
 _MIN_LOADING = 0.3  # the customary cut-off for reporting one
-_MAX_LOADINGS = 60  # more would bury the graph
-_UNKNOWN_SIZE = 0.12
+_MAX_LOADINGS = 40  # more would bury the graph
+_UNKNOWN_SIZE, _PAIR_SIZE = 0.12, 0.22  # finer dots would not show
 
 SHAPES = {
     "continuous": "ellipse",
@@ -64,6 +64,8 @@ class Edge:
 
     @property
     def size(self) -> float:
+        if self.confounded:
+            return _PAIR_SIZE
         return _UNKNOWN_SIZE if np.isnan(self.effect) else min(abs(self.effect), 1.0)
 
 
@@ -171,7 +173,7 @@ class Diagram:
                 raise ValueError("effects has no 'effect' column. Pass the column to colour by.")
             # An effect per unit says as much about the unit as about the node.
             column = "standardized_effect" if "standardized_effect" in effects else "effect"
-            effects = effects[column].rename(column.replace("_", " "))
+            effects = effects[column].rename(column.replace("standardized_effect", "effect per SD"))
         series = pd.Series(effects, dtype=float)
         node_list(series.index, self.known, "effects")
         # A categorical node can have an effect for each level. The largest comes last, and stays.

@@ -1,33 +1,28 @@
-"""Place nodes and route edges with Graphviz. Lengths are in points.
+"""Choose a layout, and route its edges with Graphviz. Lengths are in points.
 
 Graphviz sees numbered shapes of fixed size and never a name, so the layout depends on neither
 its fonts nor its escapes.
 """
 
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from typing import Any
 
-import networkx as nx
 import numpy as np
 from pygraphviz import AGraph
 from scipy.stats import rankdata
 
 from skdag._plot.diagram import SHAPES, Diagram
+from skdag._plot.placement import GAP, Page, in_rows
 from skdag._plot.shapes import POINTS_PER_INCH
 
 # Layers grow with every edge that crosses them, and past these sizes fit on no page.
 MAX_LAYERED_NODES, MAX_LAYERED_EDGES = 150, 200
-_PAGE_WIDTH = 7 * POINTS_PER_INCH
-_UNSEEN = {"style": "invis", "weight": 0, "id": -1}
-_MAX_LENGTH = 20 * POINTS_PER_INCH  # which a hub with sixty children exceeds
-_MAX_CROSSINGS = 2.0  # for each edge; past this, an eye cannot follow one through the layers
-_FEW_EDGES = 40  # which Graphviz bends clear of each other
+_MAX_LENGTH = 10 * POINTS_PER_INCH
+_MAX_CROSSINGS = 0.2  # for each edge; past this, layers cost more than their order is worth
 _STYLES = ("auto", "layers", "tiers", "force")
 TIER_MARGIN = 16.0  # holds the names of the tiers
 # These outlines are drawn squarer than Graphviz would, so edges should stop as at a box.
 _ROUTED = dict.fromkeys(["ordinal", "count", "survival"], "box")
-_GAP = 7.0
 _FILL = 0.5  # the share of a large graph's disc that its nodes and their gaps cover
 
 
@@ -55,14 +50,12 @@ def lay_out(diagram: Diagram, sizes: np.ndarray, room: np.ndarray, style: str) -
     core = replace(diagram, nodes=[node for node in diagram.nodes if node.name in linked])
     is_small = len(linked) <= MAX_LAYERED_NODES and len(diagram.edges) <= MAX_LAYERED_EDGES
     if style == "tiers" or (style == "auto" and has_tiers and is_small):
-        tiered = _in_tiers(diagram, sizes)
-        if style == "tiers" or _is_legible(tiered, 1.5 * _PAGE_WIDTH):
-            return tiered
+        return _in_tiers(diagram, sizes)
 
     drafts = [] if diagram.edges else [Layout(np.zeros(2), np.empty((0, 2)), [], [])]
     if not drafts and (style == "layers" or (style == "auto" and is_small)):
         drafts = _in_layers(core, sizes[is_linked])
-        drafts = [own for own in drafts if style == "layers" or _is_legible(own, _MAX_LENGTH)]
+        drafts = [own for own in drafts if style == "layers" or _is_plain(own)]
     if not drafts:
         drafts = [
             (_by_force if len(linked) <= MAX_LAYERED_NODES else _in_a_disc)(core, sizes[is_linked])
@@ -73,8 +66,8 @@ def lay_out(diagram: Diagram, sizes: np.ndarray, room: np.ndarray, style: str) -
     return layouts[np.argmax(scales >= 0.92 * scales.max())]
 
 
-def _is_legible(layout: Layout, max_length: float) -> bool:
-    """Tell whether a layout fits, and its edges, taken as straight, cross each other little."""
+def _is_plain(layout: Layout) -> bool:
+    """Tell whether a layout fits a page, and its edges, taken as straight, hardly cross."""
     starts, ends = (
         np.reshape([curve[k] for curve in layout.curves], (-1, 2)) @ (1, 1j) for k in (0, -1)
     )
@@ -82,67 +75,35 @@ def _is_legible(layout: Layout, max_length: float) -> bool:
     sides = [(along * (own - starts[:, None])).imag for own in (starts, ends)]
     straddles = sides[0] * sides[1] < 0
     n_crossings = np.sum(straddles & straddles.T) / 2
-    is_clear = len(starts) <= _FEW_EDGES or n_crossings <= _MAX_CROSSINGS * len(starts)
-    return bool(layout.size.max() <= max_length and is_clear)
+    return bool(layout.size.max() <= _MAX_LENGTH and n_crossings <= _MAX_CROSSINGS * len(starts))
 
 
 def _in_tiers(diagram: Diagram, sizes: np.ndarray) -> Layout:
-    """Give each tier a band of layers, earliest at the top."""
-    graph = _shapes(diagram, sizes, 0.6)
-    tiers = np.array([-1 if node.tier is None else node.tier for node in diagram.nodes])
-    members = {tier: np.flatnonzero(tiers == tier) for tier in np.unique(tiers[tiers >= 0])}
-    for tier, later in pairwise(members):  # an unseen point parts each tier from the next
-        graph.add_node(border := f"after{tier}", shape="point", width=0)
-        graph.add_edges_from([(v, border) for v in members[tier]], minlen=0, **_UNSEEN)
-        graph.add_edges_from([(border, v) for v in members[later]], minlen=1, **_UNSEEN)
-    graph.layout("dot")
-    # Unseen edges take room, so keep only the layers, and hold those in order by one unseen line.
-    _, layers = np.unique(-_centres(graph)[: len(sizes), 1].round(), return_inverse=True)
-    graph = _shapes(diagram, sizes, 0.6, nodesep=0.14, ranksep=0.36 + len(diagram.edges) / 400)
-    line = [f"layer{layer}" for layer in range(layers.max() + 1)]
-    graph.add_nodes_from(line, shape="point", width=0)
-    graph.add_edges_from(pairwise(line), **_UNSEEN)
-    for layer, point in enumerate(line):
-        graph.add_subgraph([point, *np.flatnonzero(layers == layer).tolist()], rank="same")
-    layout = _run(graph, "dot", len(sizes))
-    heights = layout.centres[:, 1] + sizes[:, 1] * np.c_[[-0.5, 0.5]] + np.c_[[-_GAP, _GAP]]
-    shift = np.array([TIER_MARGIN + _GAP, _GAP])
+    """Give each tier a band, earliest at the top."""
+    page = Page(diagram, sizes)
+    layout, tiers = _routed(diagram, sizes, page.in_tiers()), page.tiers()
+    heights = layout.centres[:, 1] + sizes[:, 1] * np.c_[[-0.5, 0.5]] + np.c_[[-GAP, GAP]]
+    shift = np.array([TIER_MARGIN + GAP, GAP])
     bands = {
-        int(tier): (heights[0, own].min() + _GAP, heights[1, own].max() + _GAP)
-        for tier, own in members.items()
+        tier: (heights[0, tiers == tier].min() + GAP, heights[1, tiers == tier].max() + GAP)
+        for tier in np.unique(tiers[tiers >= 0]).tolist()
     }
-    return replace(_moved(layout, shift), size=layout.size + shift + _GAP, tiers=bands)
+    return replace(_moved(layout, shift), size=layout.size + shift + GAP, tiers=bands)
 
 
 def _by_force(diagram: Diagram, sizes: np.ndarray) -> Layout:
-    """Pull nodes together by their effects, so that strong edges are short and form clusters."""
-    numbers = {node.name: number for number, node in enumerate(diagram.nodes)}
-    springs = nx.empty_graph(len(sizes))
-    springs.add_edges_from(
-        (
-            numbers[edge.source],
-            numbers[edge.target],
-            {"length": (0.04 + min(edge.size, 0.4)) ** -1.5},
-        )
-        for edge in diagram.edges
-    )
-    lengths = nx.floyd_warshall_numpy(springs, weight="length")
-    lengths = np.minimum(lengths, np.quantile(lengths[np.isfinite(lengths) & (lengths > 0)], 0.85))
-    lengths /= lengths.mean()
-    places = nx.kamada_kawai_layout(
-        springs, dist={k: dict(enumerate(own)) for k, own in enumerate(lengths)}
-    )
-    centres = np.array(list(places.values()))
-    centres = centres @ np.linalg.svd(centres, full_matrices=False)[2].T  # the long axis across
-    area = (sizes + _GAP).prod(axis=1).sum() * (4 + min(len(diagram.edges) / len(sizes), 5))
-    centres *= np.sqrt(area) / np.ptp(centres, axis=0).mean()
+    return _routed(diagram, sizes, Page(diagram, sizes).by_force())
 
-    graph = _shapes(diagram, sizes, 0.55, overlap="vpsc", sep="+9", esep="+3", splines="true")
+
+def _routed(diagram: Diagram, sizes: np.ndarray, centres: np.ndarray) -> Layout:
+    """Let Graphviz part any nodes that still overlap, and bend the edges that still hit one."""
+    graph = _shapes(diagram, sizes, 0.55, overlap="vpsc", sep="+3", esep="+2", splines="true")
     for node, (x, y) in zip(graph.nodes(), centres, strict=True):
         node.attr["pos"] = f"{x},{y}"
     if len(diagram.edges) > 2 * MAX_LAYERED_EDGES:  # routing around nodes would take minutes
         graph.graph_attr["splines"] = "line"
-    return _faded(_run(graph, "nop", len(sizes)), least=0.2, most=1.0)
+    layout = _run(graph, "nop", len(sizes))
+    return _faded(layout, least=0.2, most=1.0) if diagram.edges else layout
 
 
 def _faded(layout: Layout, least: float, most: float) -> Layout:
@@ -186,10 +147,10 @@ def _in_a_disc(diagram: Diagram, sizes: np.ndarray) -> Layout:
     # Halfway to even spacing keeps the gaps between clusters, yet spreads out a long chain.
     angles = (angles + np.pi * (2 * rankdata(angles, method="ordinal") / len(angles) - 1)) / 2
     edges_per_node = len(diagram.edges) / len(sizes)
-    mean_area = (sizes + _GAP).prod(axis=1).mean() / _FILL * max(1, edges_per_node / 2.5)
+    mean_area = (sizes + GAP).prod(axis=1).mean() / _FILL * max(1, edges_per_node / 2.5)
     radii = np.sqrt(rankdata(np.hypot(*offsets.T), method="ordinal") * mean_area / np.pi)
 
-    graph = _shapes(diagram, sizes, 0.45, overlap="vpsc", sep=f"+{_GAP / 2}")
+    graph = _shapes(diagram, sizes, 0.45, overlap="vpsc", sep=f"+{GAP / 2}")
     for node, radius, angle in zip(graph.nodes(), radii, angles, strict=True):
         node.attr["pos"] = f"{radius * np.cos(angle)},{radius * np.sin(angle)}"
     # This moves nodes only to undo overlaps.
@@ -202,20 +163,17 @@ def _add_isolated(
     """Set the nodes that have no edge in centred rows beneath the rest."""
     if is_linked.all():
         return layout
-    cells = sizes[~is_linked] + _GAP
-    width = max(layout.size[0], np.sqrt(cells.prod(axis=1).sum() * room[0] / room[1]))
-    rows = ((np.cumsum(cells[:, 0]) - cells[:, 0] / 2) // width).astype(int)
-    row_widths, row_height = np.bincount(rows, cells[:, 0]), cells[:, 1].max()
-    width, height = max(layout.size[0], row_widths.max()), len(row_widths) * row_height
-    from_left = (
-        np.cumsum(cells[:, 0]) - cells[:, 0] / 2 - (np.cumsum(row_widths) - row_widths)[rows]
-    )
-
-    shift = np.array([(width - layout.size[0]) / 2, height + _GAP])
+    lone = sizes[~is_linked]
+    area = (lone + GAP).prod(axis=1).sum()
+    hung = in_rows(lone, max(layout.size[0], np.sqrt(area * room[0] / room[1])))
+    half, height = (np.abs(hung) + lone / 2).max(axis=0)
+    width = max(layout.size[0], 2 * half)
+    shift = np.array([(width - layout.size[0]) / 2, height + GAP])
     centres = np.empty_like(sizes)
-    centres[is_linked] = layout.centres + shift
-    centres[~is_linked, 0] = from_left + (width - row_widths[rows]) / 2
-    centres[~is_linked, 1] = height - (rows + 0.5) * row_height
+    centres[is_linked], centres[~is_linked] = (
+        layout.centres + shift,
+        hung + np.array([width / 2, height]),
+    )
     size = np.array([width, layout.size[1] + shift[1]])
     return replace(_moved(layout, shift), size=size, centres=centres)
 
@@ -249,8 +207,7 @@ def _run(graph: AGraph, program: str, n_nodes: int) -> Layout:
     graph.layout(program)
     lower, upper = _points(graph.graph_attr["bb"])
     curves, tips = [], []
-    shown = [edge for edge in graph.edges() if edge.attr["id"] != "-1"]
-    for edge in sorted(shown, key=lambda edge: int(edge.attr["id"])):
+    for edge in sorted(graph.edges(), key=lambda edge: int(edge.attr["id"])):
         route = edge.attr["pos"]  # "e,x,y", the arrow's tip, comes first if there is one
         points = _points(route.removeprefix("e,")) - lower
         has_tip = route.startswith("e,")

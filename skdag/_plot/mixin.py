@@ -61,7 +61,7 @@ class PlotMixin:
             Whether to draw the instruments too.
         factors : bool, default=None
             Whether to draw the hidden factors, with their loadings of 0.3 or more. None does so
-            if there are at most 60 of those.
+            if there are at most 40 of those.
         threshold : float, default=0.0
             Leave out the edges whose standardised ``effect`` is smaller in size.
         min_probability : float, default=0.0
@@ -70,7 +70,8 @@ class PlotMixin:
             The number to write on each edge.
         layout : {"auto", "tiers", "layers", "force"}, default="auto"
             A band for each of ``Knowledge``'s tiers; layers from causes to effects; or strongly
-            linked nodes close together. "auto" takes the first that is legible.
+            linked nodes close together. "auto" takes tiers if there are any, and layers if these
+            fit a page and hardly cross.
         ax : matplotlib Axes, default=None
             The axes to fit the picture into. None makes a figure of the size it needs.
 
@@ -101,8 +102,8 @@ class PlotMixin:
     ) -> "EffectDisplay":
         """Draw how a node depends on one of its parents, with the data. This needs ``plot`` too.
 
-        The line is the target's mean, or a level's probability, if the source is set and the other
-        parents are as in the rows. Each row's residual is added to the line.
+        The line is the target's mean, or a category's probability, if the source is set and the
+        other parents are as in the rows. Each row's residual is added to the line.
 
         Parameters
         ----------
