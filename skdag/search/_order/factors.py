@@ -37,6 +37,7 @@ _WEB = 1.0
 _LARGE_CLUSTER = 12
 # A cluster's factor settles in so many steps of EM. One that turns into a column never does.
 _CLUSTER_STEPS = 16
+_CLEAR = 3.0  # for each node: several times what a further search adds to the score of a first one
 
 
 def has_signs_of_factors(problem: Problem, graph: np.ndarray) -> bool:
@@ -50,16 +51,22 @@ def has_signs_of_factors(problem: Problem, graph: np.ndarray) -> bool:
     return any(len(own) >= _LARGE_CLUSTER or _cluster_factors(joint, own).size for own in clusters)
 
 
-def find_factors(problem: Problem, n_factors: int | None = None) -> Factors | None:
-    """Return the factors of the best model, or None if it has none. A number fixes how many."""
-    best = Joint(problem).search()
-    for start in Joint(problem), *[None] * _MAX_ROUNDS:
-        grown = _add_spikes(start or best.copy())
-        if grown is not None and grown.model.n_factors and grown.score > best.score:
-            has_grown, best = grown.model.n_factors > best.model.n_factors, grown
-            if has_grown:
-                continue
-        if start is None:
+def find_factors(
+    problem: Problem, n_factors: int | None = None, graph: np.ndarray | None = None
+) -> Factors | None:
+    """Return the factors of the best model, or None if it has none. A number fixes how many.
+
+    A first ``graph`` may spare the search without factors, which is slow where they are strong.
+    """
+    best = _add_spikes(Joint(problem))
+    bar = np.inf if graph is None else Joint(problem, graph).score + _CLEAR * problem.data.n_nodes
+    if best is None or best.score < bar:
+        classical = Joint(problem).search()
+        best = best if best and best.score > classical.score else classical
+    for _ in range(_MAX_ROUNDS):
+        n_old, grown = best.model.n_factors, _add_spikes(best.copy())
+        best = grown if grown and grown.score > best.score else best
+        if best.model.n_factors <= n_old:
             break
     best = _add_clusters(_restart(best))
     if n_factors is not None:
@@ -84,7 +91,8 @@ def _add_spikes(joint: Joint) -> Joint | None:
         return None
     n_old = joint.model.n_factors
     joint.model.add_spikes(values[values > 1], vectors[:, values > 1])
-    return _shed((joint if joint.is_searched else joint.admit_edges()).settle(), n_old)
+    joint = _shed((joint if joint.is_searched else joint.admit_edges()).settle(), n_old)
+    return joint if joint.model.n_factors else None
 
 
 def _shed(joint: Joint, n_old: int) -> Joint:

@@ -159,7 +159,7 @@ class OrderSearch(Search):
         if self.n_factors != "auto":
             raise ValueError(f"n_factors must be 'auto' or an integer; got {self.n_factors!r}.")
         is_likely = graph is None or has_signs_of_factors(problem, graph)
-        return find_factors(problem) if is_likely else None
+        return find_factors(problem, graph=graph) if is_likely else None
 
     def _sample(
         self, problem: Problem, runs: Runs, chains: Chains, n_sweeps: int
