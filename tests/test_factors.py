@@ -97,6 +97,24 @@ def test_a_factor_on_five_of_many_columns_is_found(rng):
     np.testing.assert_allclose(model.factor_loadings_["factor_1"], [0.71] * 5 + [0] * 25, atol=0.1)
 
 
+@pytest.mark.parametrize(
+    ("n_rows", "n_traits", "n_items"), [(200, 5, 5), (300, 3, 4), (500, 8, 4), (200, 1, 6)]
+)
+def test_a_short_questionnaire_gives_each_of_its_correlated_traits(rng, n_rows, n_traits, n_items):
+    traits = 0.85 * rng.normal(size=(n_rows, n_traits)) + 0.5 * rng.normal(size=(n_rows, 1))
+    values = 0.62 * np.repeat(traits, n_items, axis=1)
+    model = MixedDAG(search=QUICK).fit(values + 0.78 * rng.normal(size=values.shape))
+    assert model.n_factors_ == n_traits
+    assert len(model.edges_) <= 2
+
+
+def test_a_number_replaces_a_web_that_scores_as_well(rng):
+    values = rng.normal(size=(5000, 3)) @ rng.normal(size=(3, 7)) + 0.3 * rng.normal(size=(5000, 7))
+    model = MixedDAG(search=OrderSearch(2, 20, n_factors=3)).fit(values)
+    assert np.abs(model.factor_loadings_).max().min() > 0.3
+    assert len(model.edges_) <= 7
+
+
 @pytest.mark.parametrize("effect", [0.25, 0.8])
 def test_a_measured_hub_stays_a_hub(rng, effect):
     values = rng.normal(size=(500, 60))

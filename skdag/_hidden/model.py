@@ -56,6 +56,11 @@ class FactorModel:
     def n_factors(self) -> int:
         return self.weights.shape[1]
 
+    @property
+    def noise_edge(self) -> float:
+        """The largest eigenvalue that noise gives the residuals: the Marchenko-Pastur edge."""
+        return (1 + np.sqrt(len(self._noise) / max(self._data.size - self.n_factors, 1))) ** 2
+
     def set_graph(self, arrows: np.ndarray) -> None:
         """Give the nodes new parents, with one (variable, node) a row."""
         self._regressions = Regressions(self._data, arrows)
@@ -64,7 +69,7 @@ class FactorModel:
     def spikes(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the leading eigenvalues and eigenvectors of the residuals' correlations.
 
-        The values are in units of the largest that noise gives, the Marchenko-Pastur edge.
+        The values are in units of ``noise_edge``.
         """
         n_responses, scales = len(self._noise), self._noise[:, None] ** -0.5
         explained, to_weights = scales * self._white(self._residual_covariances), self._to_weights()
@@ -75,8 +80,15 @@ class FactorModel:
             return products - explained @ (explained.T @ vectors)
 
         values, vectors = leading_components(times, n_responses, count)
-        edge = (1 + np.sqrt(n_responses / max(self._data.size - self.n_factors, 1))) ** 2
-        return values / edge, vectors
+        return values / self.noise_edge, vectors
+
+    def gain_of_components(self, at_most: int) -> float:
+        """Return the log-likelihood that the :meth:`spikes` gain, as probabilistic PCA."""
+        values = self.spikes(at_most)[0]
+        values = values[values > 1] * self.noise_edge
+        n_left = len(self._noise) - len(values)
+        left = max((len(self._noise) - values.sum()) / n_left, _MIN_NOISE)
+        return float(-self._data.size / 2 * (np.log(values).sum() + n_left * np.log(left)))
 
     def add_spikes(self, values: np.ndarray, vectors: np.ndarray) -> None:
         """Start a factor for each of some :meth:`spikes`, rotated to sparse loadings."""

@@ -4,9 +4,10 @@ A graph imitates a factor with a dense web of edges, and a factor imitates a hub
 edges, so neither gives way to the other in small steps. Each move here therefore changes the
 factors, searches the graph anew, and is kept if the score of both together rises.
 
-A factor that the graph lacks leaves one of two signs. If it acts on many nodes, no sparse graph
+A factor that the graph lacks leaves a sign. If it acts on many nodes, no sparse graph
 absorbs it, and the residuals have an eigenvalue above those of noise. If it acts on few, the graph
-joins them all to each other.
+joins them all to each other. With few rows and nodes it may do neither, but then the graph is
+hardly better than a few principal components.
 """
 
 from dataclasses import replace
@@ -22,9 +23,10 @@ from skdag.search._order.joint import Joint
 
 # Noise passes the Marchenko-Pastur edge by this much in about one table in a hundred.
 _SPIKE = 1.02
+_PAIR = 1.6  # the eigenvalue that one strong edge gives; later looks leave smaller ones to edges
 _MAX_NEW = 60  # factors in one move
 _ROWS_PER_FACTOR = 5
-_MAX_ROUNDS = 4
+_MAX_ROUNDS, _MAX_LOOKS = 4, 3
 # A factor is as good as known from this many nodes or fewer, if a hub or a cluster made it.
 _FEW_NODES = 12
 _MAX_TRIALS = 8  # of dropping factors, after one move
@@ -37,6 +39,9 @@ _WEB = 1.0
 _LARGE_CLUSTER = 12
 # A cluster's factor settles in so many steps of EM. One that turns into a column never does.
 _CLUSTER_STEPS = 16
+# Components gained 0.77 to 1.03 of what the graph did on questionnaires, and up to 0.7 on sparse
+# graphs. On a wider table, no graph absorbs all the spikes.
+_CLOSE, _NARROW = 0.72, 80
 _CLEAR = 3.0  # for each node: several times what a further search adds to the score of a first one
 
 
@@ -45,7 +50,7 @@ def has_signs_of_factors(problem: Problem, graph: np.ndarray) -> bool:
     if not _most_factors(problem):
         return False
     joint = Joint(problem, graph)
-    if joint.model.spikes(1)[0][0] > _SPIKE:
+    if joint.model.spikes(1)[0][0] > _SPIKE or _components_come_close(joint):
         return True
     clusters = _cliques(graph)
     return any(len(own) >= _LARGE_CLUSTER or _cluster_factors(joint, own).size for own in clusters)
@@ -58,17 +63,14 @@ def find_factors(
 
     A first ``graph`` may spare the search without factors, which is slow where they are strong.
     """
-    best = _add_spikes(Joint(problem))
+    first = _add_spikes(Joint(problem))
+    best = first and _restart(_grow(first))
     bar = np.inf if graph is None else Joint(problem, graph).score + _CLEAR * problem.data.n_nodes
     if best is None or best.score < bar:
         classical = Joint(problem).search()
-        best = best if best and best.score > classical.score else classical
-    for _ in range(_MAX_ROUNDS):
-        n_old, grown = best.model.n_factors, _add_spikes(best.copy())
-        best = grown if grown and grown.score > best.score else best
-        if best.model.n_factors <= n_old:
-            break
-    best = _add_clusters(_restart(best))
+        if best is None or _edges_win(classical, best):
+            best = _restart(_grow(classical))
+    best = _add_clusters(best)
     if n_factors is not None:
         best = _resize(best, n_factors)
     return best.model.factors() if best.model.n_factors else None
@@ -81,18 +83,50 @@ def _most_factors(problem: Problem) -> int:
     return int(min(identified, problem.data.size / _ROWS_PER_FACTOR))
 
 
+def _components_come_close(joint: Joint) -> bool:
+    """Tell whether principal components gain nearly as much likelihood as a small graph does."""
+    if joint.problem.data.n_nodes > _NARROW:
+        return False
+    bare = Joint(joint.problem).model
+    gain = bare.gain_of_components(_most_factors(joint.problem))
+    return gain > _CLOSE * (joint.model.bound - bare.bound) > 0
+
+
+def _grow(joint: Joint) -> Joint:
+    """Add factors for as long as the score rises."""
+    for _ in range(_MAX_ROUNDS):
+        n_old, grown = joint.model.n_factors, _add_spikes(joint.copy())
+        joint = grown if grown and grown.score > joint.score else joint
+        if joint.model.n_factors <= n_old:
+            break
+    return joint
+
+
 def _add_spikes(joint: Joint) -> Joint | None:
-    """Start a factor at each outlying eigenvalue of the residuals, and keep those that pay."""
-    room = min(_most_factors(joint.problem) - joint.model.n_factors, _MAX_NEW)
-    if room <= 0:
+    """Start a factor at each outlying eigenvalue of the residuals, and keep those that pay.
+
+    Strong factors hide weaker ones, so a first start looks again before edges can absorb those.
+    """
+    model, n_old = joint.model, joint.model.n_factors
+    for look in range(1 if joint.is_searched else _MAX_LOOKS):
+        room = min(_most_factors(joint.problem), n_old + _MAX_NEW) - model.n_factors
+        if room <= 0:
+            break
+        values, vectors = model.spikes(room)
+        least = max(_PAIR / model.noise_edge, 1) if look else 1
+        if values[0] <= _SPIKE * least:
+            break
+        model.add_spikes(values[values > least], vectors[:, values > least])
+        model.fit()
+    if model.n_factors <= n_old:
         return None
-    values, vectors = joint.model.spikes(room)
-    if values[0] <= _SPIKE:
-        return None
-    n_old = joint.model.n_factors
-    joint.model.add_spikes(values[values > 1], vectors[:, values > 1])
     joint = _shed((joint if joint.is_searched else joint.admit_edges()).settle(), n_old)
     return joint if joint.model.n_factors else None
+
+
+def _edges_win(with_edges: Joint, with_factors: Joint) -> bool:
+    n_added = max(with_edges.graph[:, SIZE].sum() - with_factors.graph[:, SIZE].sum(), 0)
+    return bool(with_edges.score > with_factors.score + _WEB * n_added)
 
 
 def _shed(joint: Joint, n_old: int) -> Joint:
@@ -113,8 +147,7 @@ def _shed(joint: Joint, n_old: int) -> Joint:
         trial = joint.copy()
         trial.model.drop(n_old + suspects)
         trial.search().settle(to_beat=joint.score)
-        n_added = max(trial.graph[:, SIZE].sum() - joint.graph[:, SIZE].sum(), 0)
-        if trial.score > joint.score + _WEB * n_added:
+        if _edges_win(trial, joint):
             joint = trial
         else:
             n_spared, at_once = n_spared + (len(suspects) == 1), max(len(suspects) // 2, 1)
@@ -194,10 +227,12 @@ def _without_edges_within(joint: Joint, clusters: list[np.ndarray]) -> np.ndarra
 
 
 def _resize(joint: Joint, n_factors: int) -> Joint:
-    """Drop the least useful factors, or add the best further ones."""
+    """Drop the least useful factors, or add the best further ones in place of webs of edges."""
     n_more = n_factors - joint.model.n_factors
     if n_more < 0:
         joint.model.drop(np.argsort(joint.model.gains)[:-n_more])
     elif n_more > 0:
+        joint.set_graph(_without_edges_within(joint, _cliques(joint.graph)))
         joint.model.add_spikes(*joint.model.spikes(n_more))
+        joint.admit_edges(at_least=n_factors)
     return joint.settle(at_least=n_factors) if n_more else joint

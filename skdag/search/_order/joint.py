@@ -70,18 +70,18 @@ class Joint:
         self.set_graph(optima.graphs[0])
         return self
 
-    def admit_edges(self) -> Self:
+    def admit_edges(self, at_least: int = 0) -> Self:
         """Let new factors meet the strong edges first.
 
         A factor of few nodes bends to absorb an edge between two of them, which leaves weak
         associations between the rest. Edges for those would keep it bent.
         """
-        self.model.fit()
+        self.model.fit(at_least)
         size = self.problem.data.size
         if size > _FIRST_SIZE and self.model.leverages().max(initial=0) > _PLIABLE:
             n_stages = min(int(np.log2(size / _FIRST_SIZE)) + 1, _MAX_ROUNDS)
             for fewer in np.geomspace(_FIRST_SIZE, size, n_stages, endpoint=False):
-                self.search(fewer).model.fit()
+                self.search(fewer).model.fit(at_least)
         return self
 
     def settle(self, at_least: int = 0, to_beat: float = -np.inf) -> Self:
