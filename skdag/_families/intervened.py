@@ -17,7 +17,7 @@ from skdag._families.base import NodeModel
 from skdag._families.distributions import Normal, Student
 from skdag._families.gaussian import Gaussian
 from skdag._families.linear import LinearNode
-from skdag._families.summary import GAIN, Fitter, summarize_factor, summarize_least_squares
+from skdag._families.summary import GAIN, VOLUME, Fitter, summarize_factor, summarize_least_squares
 from skdag._graph.parents import Lists
 from skdag._linear.lambdas import GramWork
 from skdag._linear.regression import gram_without, whiten, whitener
@@ -75,7 +75,10 @@ def _summarize(
     cut = _compiled_cut_gain(rows.size, n_set, total, squares)
     cut -= n_others * math.log(factor[n_given, n_given])
     if cut > shift:
+        # As an intercept the indicator is small, so its own volume would be a prize for cutting.
+        volume = out[VOLUME] + (n_given - 1) / 2 * math.log(rows.size / n_others)
         summarize_factor(work, n_others, parents, n_given, size, out)
+        out[VOLUME] = volume
     out[GAIN] = max(cut, shift) + math.log1p(math.exp(-abs(cut - shift)))
     return out[GAIN]
 
