@@ -3,7 +3,8 @@
 An arrow makes two predictions. Its target moves when its source is set; if it stays put, the two
 have a common cause. And its slope holds without the experiments that moved both ends; if not, they
 merely responded together. The share of arrows that fail either way is learned, and is the prior for
-those that the data can hardly test.
+those that the data can hardly test. It is learned without the arrows whose target moved: they are
+sound, and would vouch for arrows between two genes that follow one regulator.
 """
 
 import numpy as np
@@ -50,7 +51,7 @@ def weigh_arrows(
             rows = np.unique(np.concatenate([marked[experiment] for experiment in shared]))
             within[k] = _holds_without(data, [*given, node], rows)
     moved = np.where(own >= 0, probabilities[own, arrows[:, 1]], 0.0)
-    return moved + (1 - moved) * _posteriors(across) * _posteriors(within)
+    return moved + (1 - moved) * _posteriors(across, 1 - moved) * _posteriors(within, 1 - moved)
 
 
 def _holds_without(data: Dataset, variables: list[int], rows: np.ndarray) -> float:
@@ -70,8 +71,9 @@ def _log_ratios(z: float, expected: np.ndarray) -> np.ndarray:
     return (z**2 - (z - expected) ** 2 / variances - np.log(variances)) / 2
 
 
-def _posteriors(log_ratios: np.ndarray) -> np.ndarray:
+def _posteriors(log_ratios: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Learn the share of arrows whose prediction holds, and return each one's probability."""
-    each = np.logaddexp(np.log(_SHARES) + log_ratios[log_ratios != 0, None], np.log1p(-_SHARES))
-    share = _SHARES[np.argmax(each.sum(axis=0) + _SOUND_ARROWS * np.log(_SHARES))]
+    tested = log_ratios != 0
+    each = np.logaddexp(np.log(_SHARES) + log_ratios[tested, None], np.log1p(-_SHARES))
+    share = _SHARES[np.argmax(weights[tested] @ each + _SOUND_ARROWS * np.log(_SHARES))]
     return expit(logit(share) + log_ratios)
