@@ -142,6 +142,20 @@ class TestGraph:
         forbidden = fit(frame.assign(intervention=labels), knowledge=Knowledge(roots=["c"]))
         assert set(found) - set(calls(forbidden)) == {"ac"}
 
+    @pytest.mark.parametrize(("label", "reading"), [("x0", 0.5), ("x0", 0.0), ("drug", 0.0)])
+    def test_a_broad_response_is_not_left_to_a_factor(self, rng, label, reading):
+        labels = np.repeat([None, label], [300, 50])
+        activity, values = rng.normal(size=350) - 3 * (labels == label), rng.normal(size=(350, 40))
+        values[:, :21] += np.outer(activity, [reading, *rng.uniform(0.5, 1, 20)])
+        model = fit(pd.DataFrame(values).add_prefix("x").assign(intervention=labels))
+        responders = {f"x{k}" for k in range(1, 21)}
+        assert model.n_factors_ == 1
+        if label == "drug":
+            assert set(report(model)["other_targets"][label]) >= responders
+        else:
+            assert set(calls(model)) >= {"x0" + name for name in responders}
+            assert report(model)["kind"][label] == "shift"
+
     def test_a_lone_second_target_is_reported_and_is_no_arrow(self, rng):
         labels = np.repeat([None, "a", "b"], 200)
         model = fit(chain(rng, labels, a=shift("a", -2), b=shift("b", -2), d=shift("a", 2)))

@@ -1,6 +1,6 @@
 """A table reduced to its Gram matrix, which is all that a search for factors reads."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -17,6 +17,7 @@ class Moments(Dataset):
         self,
         gram: np.ndarray,
         widths: np.ndarray,
+        names: Sequence[Hashable],
         instruments: Sequence[Sequence[int]],
         size: float,
         root: np.ndarray | None = None,
@@ -29,6 +30,7 @@ class Moments(Dataset):
         self.design = self.adjusters = self.predictors = np.empty((0, 0))
         self.n_nodes, self.n_variables = len(instruments), len(widths)
         self.instruments = [tuple(own) for own in instruments]
+        self.names = list(names)
         self.widths, self.starts = widths, np.concatenate([[0], np.cumsum(widths)])
         self._blocks = [range(*ends) for ends in pairwise(self.starts.tolist())]
         self._freeze()
@@ -39,7 +41,7 @@ class Moments(Dataset):
         is_plain = data.sample.is_independent and data.sample.weights is None
         root = data.design if is_plain and 2 * data.n_rows < len(data.gram) else None
         skewness = data.skewness if data.is_sparse else None
-        return cls(data.gram, data.widths, data.instruments, data.size, root, skewness)
+        return cls(data.gram, data.widths, data.names, data.instruments, data.size, root, skewness)
 
     def times(self, weights: np.ndarray) -> np.ndarray:
         """Return ``gram @ weights``, by way of the rows if they are few."""
@@ -64,7 +66,10 @@ class Moments(Dataset):
         _whiten_blocks(left, widths)
         skewness = self.skewness[slice(None) if variables is None else variables]
         size = self.size - covariances.shape[1]
-        return Moments(left, widths, instruments, size, None, skewness if self.is_sparse else None)
+        names = self.names if variables is None else [self.names[v] for v in variables]
+        return Moments(
+            left, widths, names, instruments, size, None, skewness if self.is_sparse else None
+        )
 
 
 def _whiten_blocks(gram: np.ndarray, widths: np.ndarray) -> None:

@@ -9,6 +9,9 @@ gene's instrument, or a root, which is its own. A factor ``H`` that follows a ge
 Then ``U`` is independent of ``z``, and is a hidden cause like any other: of the factor's nodes
 and, if the gene is measured with error, of the gene. Given ``U``, the gene has an arrow to each of
 the factor's nodes, of the size that two-stage least squares gives, and its instrument is valid.
+
+The indicator of a drug, or of a knock-out that leaves its gene's measured level as it was, is its
+own owner too. So the response to an intervention is never adjusted away.
 """
 
 import numpy as np
@@ -16,6 +19,7 @@ from scipy.special import chdtri
 
 from skdag._graph.constraints import Constraints
 from skdag.data import Dataset
+from skdag.data._interventions import find_indicators
 
 _MAX_PARENTS = 10
 _ODDS_AGAINST = 20  # a factor having a parent
@@ -42,7 +46,10 @@ class FactorParents:
             for column, owner in pairs
         ]
         is_strong = np.multiply(shares, data.size + _MIN_F_STATISTIC) >= _MIN_F_STATISTIC
-        self._columns, self._owners = columns[is_strong], owners[is_strong]
+        indicators = find_indicators(data)
+        indicators = indicators[~np.isin(data.starts[indicators], columns[is_strong])]
+        self._columns = np.append(columns[is_strong], data.starts[indicators])
+        self._owners = np.append(owners[is_strong], indicators)
         self.cost = np.log(data.size) / 2 + np.log1p(_ODDS_AGAINST * len(self._columns))
 
     def regress(self, covariances: np.ndarray, variances: np.ndarray) -> np.ndarray:
