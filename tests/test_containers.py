@@ -73,6 +73,16 @@ def test_an_anndata_passes_through_a_pipeline_and_its_splits(screen, tmp_path):
     np.testing.assert_allclose(residuals.X, left, atol=1e-10)
 
 
+def test_labels_may_use_the_symbols_in_var(screen):
+    cells, by_symbol = annotated(*screen), MixedDAG(**ROLES).fit(screen[0].join(screen[1]))
+    cells.var["symbol"], cells.var["feature"] = cells.var_names, "gene"
+    cells.var_names = "ENSG_" + cells.var_names.str.upper()
+    model = MixedDAG(**ROLES).fit(cells)
+    assert model.interventions_["kind"].tolist() == by_symbol.interventions_["kind"].tolist()
+    np.testing.assert_allclose(model.edge_posteriors_, by_symbol.edge_posteriors_)
+    assert model.score(cells) == pytest.approx(by_symbol.score(screen[0].join(screen[1])))
+
+
 def test_a_missing_annotation_is_named(screen):
     with pytest.raises(ValueError, match="interventions names columns that are not in X: 'guide'"):
         MixedDAG(interventions="guide").fit(annotated(*screen))

@@ -12,6 +12,7 @@ from skdag import BootstrapDAG, Knowledge, MixedDAG, SurrogateInterventionDAG
 from skdag._families.intervened import _cut_gain
 from skdag._findings.instruments import with_instruments
 from skdag._graph.sparse import from_arrows
+from skdag._input.targets import LabelReader
 from skdag._network.network import Network
 from skdag._responses import find_responses
 from skdag.data import Dataset
@@ -213,6 +214,33 @@ class TestLabels:
         found = fit(frame.assign(intervention=respelled))
         assert report(found)["n_rows"].to_dict() == {"a": 120, "b": 60}
         pd.testing.assert_frame_equal(found.edges_, fit(frame).edges_)
+
+    @pytest.mark.parametrize(
+        ("cell", "labels"),
+        [
+            *[(own, "TP53") for own in ("TP53_g1", "TP53g2", "sgTP53_2", "TP53 KO", "Tp53")],
+            *[(own, "MYC TP53") for own in ("MYC_TP53", "MYC/TP53", "sgMYC+TP53_sg1")],
+            *[(own, own) for own in ("TP53-AS1", "TP531", "MYC_other", "NKX2-1", "A", "NT_g1")],
+            ("NKX2-1_g3", "NKX2-1"),
+        ],
+    )
+    def test_a_guide_names_its_gene(self, cell, labels):
+        reader = LabelReader(["TP53", "MYC", "NKX2", "NKX2-1", "a"], aliases={})
+        assert reader.split(cell) == labels.split()
+
+    def test_the_guides_of_a_gene_are_pooled(self, rng):
+        frame = chain(rng, [None, "b"] * 150, b=shift("b", 2))
+        guides = frame.assign(intervention=["ctrl", "b_g1+ctrl", "ctrl", "b_g2+ctrl"] * 75)
+        pd.testing.assert_frame_equal(fit(guides).interventions_, fit(frame).interventions_)
+
+    @pytest.mark.parametrize("control", ["DMSO", "control", "vehicle"])
+    @pytest.mark.parametrize("drugs", [["drug"], ["drug", "other"]])
+    def test_a_control_is_not_blamed_for_what_the_drugs_do(self, rng, control, drugs):
+        labels = np.repeat([control, *drugs], 150)
+        model = fit(chain(rng, labels, b=lambda x, own: x + 2 * (own != control)))
+        strongest = report(model)["other_targets"].str[:1].to_dict()
+        assert strongest == {control: [], **{drug: ["b"] for drug in drugs}}
+        assert model.sample(2000)["b"].mean() == pytest.approx(0, abs=0.3)
 
     def test_an_array_names_its_targets_by_number(self, rng):
         frame = chain(rng, [None, "b"] * 150, b=shift("b", 2))

@@ -24,6 +24,7 @@ from skdag._input.follow_up import Endpoints
 from skdag._input.frames import unpack
 from skdag._input.layout import check_columns, check_layout
 from skdag._input.names import listing, warn
+from skdag._input.targets import read_aliases
 from skdag._knowledge import Knowledge, Rules
 from skdag._missing import UnseenPairs
 from skdag._table import EncodedTable
@@ -98,7 +99,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         seed = draw_seed(self.random_state)
         learner = self._learner(seed)
         unpacked = self._unpack(X, sample_weight, groups)
-        encoder, table = self._encode(unpacked, sample_weight, groups)
+        encoder, table = self._encode(unpacked, sample_weight, groups, container=X)
         track_columns(self, unpacked, reset=True)
         del unpacked  # a dense copy, if X is sparse
         UnseenPairs(table).report()
@@ -125,7 +126,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
         return Learner(selector, ci_test, search, float(self.alpha))
 
     def _encode(
-        self, X: Any, sample_weight: Any = None, groups: Any = None
+        self, X: Any, sample_weight: Any = None, groups: Any = None, container: Any = None
     ) -> tuple[TableEncoder, EncodedTable]:
         frame = read_frame(X)
         check_layout(frame)
@@ -158,6 +159,7 @@ class BaseDAG(ComponentsMixin, FittedDAG):
             guesses_kinds=search._guesses_kinds,
             endpoints=endpoints,
             interventions=labels,
+            aliases=read_aliases(container) if labels else None,
         )
         values = encoder.fit_transform(frame.iloc[rows.kept], source=X)
         rules = rules.for_variables(encoder.variable_of)

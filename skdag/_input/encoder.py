@@ -49,6 +49,8 @@ class TableEncoder:
         The survival nodes.
     interventions : iterable
         The column that names the nodes set in each row, if there is one.
+    aliases : mapping of str to str, or None
+        Other names by which that column may call the nodes.
 
     Attributes
     ----------
@@ -101,6 +103,7 @@ class TableEncoder:
         guesses_kinds: bool = False,
         interventions: Iterable[Hashable] = (),
         endpoints: Endpoints | None = None,
+        aliases: Mapping[str, str] | None = None,
     ) -> None:
         self._categorical_features, self._declared_kinds = categorical_features, declared_kinds
         self._given_instruments = instruments
@@ -108,7 +111,7 @@ class TableEncoder:
         self._covariates, self._ignored = set(covariates), set(ignored)
         self._guesses_kinds, self.endpoints = guesses_kinds, endpoints or Endpoints()
         self._ignored |= self.endpoints.hidden()
-        self._label_columns = list(interventions)
+        self._label_columns, self._aliases = list(interventions), aliases or {}
 
     def fit_transform(self, X: Any, source: Any = None) -> np.ndarray:
         """Learn the encoding, and return values of shape (n_rows, n_variables), NaN if missing.
@@ -245,7 +248,7 @@ class TableEncoder:
                 "or in instruments. Give each column one role."
             )
         nodes = set(frame.columns).difference(taken, self._ignored, self._label_columns)
-        self.interventions = Interventions(self._label_columns, frame, nodes)
+        self.interventions = Interventions(self._label_columns, frame, nodes, self._aliases)
         self._ignored |= {*self._label_columns, *self.interventions.indicators}
         return self.interventions.expand(frame)
 

@@ -1,7 +1,6 @@
 """Read the column that names what was done to each row."""
 
-import re
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,10 +14,11 @@ from skdag._input.names import listing, warn
 from skdag._input.scaling import Standardizer
 from skdag._input.skew import has_long_tail
 from skdag._input.table import Table
+from skdag._input.targets import LabelReader, is_control
 from skdag._input.text import spelling
 from skdag.data._interventions import Indicator
 
-_OTHER_SEPARATORS = re.compile(r"[+,|]")  # which may also be part of a name
+_FEW_LABELS = 10
 _MIN_GROUP = 10  # rows, to tell the shape of a column by
 _ENOUGH_ROWS = 5000  # for the same
 
@@ -37,20 +37,37 @@ class Interventions:
     """
 
     def __init__(
-        self, columns: list[Hashable], frame: pd.DataFrame, nodes: Collection[Hashable]
+        self,
+        columns: list[Hashable],
+        frame: pd.DataFrame,
+        nodes: Collection[Hashable],
+        aliases: Mapping[str, str],
     ) -> None:
         self.columns, self._names = columns, frame.columns
         self._nodes = {spelling(name): name for name in nodes} if columns else {}
+        self._reader = LabelReader(self._nodes, aliases)
         labels, marks = self._read(frame)
         varies = marks.sum(axis=0) < len(frame)
-        if not varies.all():
+        if everywhere := [label for label in labels[~varies] if not is_control(label)]:
             warn(
-                f"Every row of {columns[0]!r} bears {listing(labels[~varies])}, so there is "
+                f"Every row of {columns[0]!r} bears {listing(everywhere)}, so there is "
                 "nothing to compare those with, and they are ignored. Add rows without them."
             )
-        self.indicators = [Indicator(label) for label in labels[varies]]
+        reference = self._reference(labels[varies], marks[:, np.flatnonzero(varies)])
+        self.indicators = [Indicator(label, label == reference) for label in labels[varies]]
         self.targets = {i: self._nodes[i.label] for i in self.indicators if i.label in self._nodes}
         limits.check_width(frame.shape[1] + len(self.indicators))
+
+    def _reference(self, labels: np.ndarray, marks: csc_array) -> str | None:
+        """Return the control that the other labels are compared with, if no row is blank.
+
+        What a drug moves, its control moves back, so only the word tells which of the two acts.
+        Where many labels all differ from a control, the control is the simpler account.
+        """
+        if len(labels) > _FEW_LABELS or not marks.sum(axis=1).all():
+            return None
+        by_size = labels[np.argsort(-marks.sum(axis=0), kind="stable")]
+        return next((own for own in by_size if is_control(own) and own not in self._nodes), None)
 
     def expand(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the frame with the labels blanked, and the indicators as its last columns."""
@@ -76,7 +93,7 @@ class Interventions:
         self, do: dict[Any, Any], variables: Collection[Hashable]
     ) -> dict[Any, Any]:
         """Return ``do`` with each modelled indicator off, but for those that it names."""
-        labels = self.split([do.get(column) for column in self.columns])
+        labels = self._reader.split([do.get(column) for column in self.columns])
         known = [own.label for own in self.indicators]
         if unknown := [label for label in labels if label not in known]:
             raise ValueError(
@@ -91,22 +108,10 @@ class Interventions:
         if not self.columns:
             return expanded
         nodes = [label for label, node in self._nodes.items() if node in do]
-        labels = dict.fromkeys([*self.split(do.get(self.columns[0])), *nodes])
+        labels = dict.fromkeys([*self._reader.split(do.get(self.columns[0])), *nodes])
         frame = expanded.iloc[:, : len(self._names)].set_axis(self._names, axis=1).copy()
         frame[self.columns[0]] = ";".join(labels) or None
         return frame
-
-    def split(self, cell: Any) -> list[str]:
-        """Return the labels in one cell."""
-        if is_list_like(cell):
-            return [label for item in cell for label in self.split(item)]
-        whole = "" if pd.isna(cell) else spelling(cell)
-        labels: list[str] = []
-        for part in [whole] if whole in self._nodes else map(str.strip, whole.split(";")):
-            pieces = [piece.strip() for piece in _OTHER_SEPARATORS.split(part)]
-            is_list = part not in self._nodes and any(piece in self._nodes for piece in pieces)
-            labels += pieces if is_list else [part]
-        return list(filter(None, labels))
 
     def _read(self, frame: pd.DataFrame) -> tuple[np.ndarray, csc_array]:
         """Return the sorted labels, and which rows bear each."""
@@ -114,7 +119,7 @@ class Interventions:
             return np.empty(0, dtype=object), csc_array((len(frame), 0), dtype=bool)
         cells = [tuple(c) if is_list_like(c) else c for c in frame[self.columns[0]].tolist()]
         codes, distinct = pd.factorize(np.fromiter(cells, dtype=object), use_na_sentinel=False)
-        lists = [self.split(cell) for cell in distinct]
+        lists = [self._reader.split(cell) for cell in distinct]
         flat = np.array([label for own in lists for label in own], dtype=object)
         numbers, labels = pd.factorize(flat, sort=True)
         owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))

@@ -15,7 +15,7 @@ from scipy.special import chdtrc, expit, logit, ndtri
 from skdag._families.intervened import cut_probability, set_rows
 from skdag._linear.regression import gram_without, whiten
 from skdag.data import Dataset
-from skdag.data._interventions import own_indicator
+from skdag.data._interventions import is_reference, own_indicator
 
 # The spreads of the z statistics of effects. A weaker effect looks like none.
 _SPREADS = 3.0 * 2.0 ** np.arange(6)
@@ -51,6 +51,7 @@ def find_responses(
     is_own = np.zeros(z.shape, dtype=bool)
     marks, places = data.starts[indicators], set(indicators.tolist())
     everywhere = data.gram[np.ix_(marks, marks)]
+    is_tested = np.array([not is_reference(data, indicator) for indicator in indicators])
     for node, instruments in enumerate(data.instruments):
         own, width = parents[node] if parents else [], data.widths[node]
         is_own[:, node] = np.isin(indicators, instruments)
@@ -63,7 +64,8 @@ def find_responses(
             between = gram[np.ix_(others, others)]
         basis = whiten(gram, columns)
         removed, products = np.split(basis @ gram[np.ix_(columns, others)], [-width])
-        slopes, z[:, node] = _select(between, removed, products, is_own[:, node], size - len(basis))
+        roles = is_own[:, node], is_tested
+        slopes, z[:, node] = _select(between, removed, products, *roles, size - len(basis))
         shifts[:, node] = slopes[0] / basis[-1, -1] if width == 1 else np.nan
     return Responses(shifts, z, _log_odds(z, is_own))
 
@@ -85,7 +87,12 @@ def find_total_responses(data: Dataset, indicators: np.ndarray, direct: Response
 
 
 def _select(
-    between: np.ndarray, removed: np.ndarray, products: np.ndarray, is_own: np.ndarray, size: float
+    between: np.ndarray,
+    removed: np.ndarray,
+    products: np.ndarray,
+    is_own: np.ndarray,
+    is_tested: np.ndarray,
+    size: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each indicator's slopes and z, given those that the node follows.
 
@@ -96,7 +103,7 @@ def _select(
     chosen: list[int] = []
     width, unexplained = len(products), 1.0
     while True:
-        left = np.where(left > _COLLINEAR, left, np.inf)
+        left = np.where(is_tested & (left > _COLLINEAR), left, np.inf)
         shares = np.square(products).sum(axis=0) / left
         is_due = is_own & np.isfinite(left)
         best = int(np.argmax(is_due if is_due.any() else shares))

@@ -4,7 +4,7 @@ The indicator of an intervention on a node is one of that node's instruments. Th
 such as a drug, belongs to no node, and any node may take it as a parent.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,12 +16,19 @@ class Indicator:
     """The name of a variable that is 1 in the rows that bear a label, and otherwise 0."""
 
     label: str
+    is_reference: bool = field(default=False, compare=False)  # its rows count as untouched
 
 
 def find_indicators(data: Dataset) -> np.ndarray:
     """Return the variables that are indicators."""
     others = range(data.n_nodes, data.n_variables)
     return np.array([v for v in others if isinstance(data.names[v], Indicator)], dtype=np.int64)
+
+
+def is_reference(data: Dataset, variable: int) -> bool:
+    """Tell whether a variable marks the control rows that the others are compared with."""
+    name = data.names[variable]
+    return isinstance(name, Indicator) and name.is_reference
 
 
 def own_indicator(data: Dataset, node: int) -> int | None:
