@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skdag._families.count import Count
 from skdag._input import kinds
 from skdag._input.copies import find_copies
 from skdag._input.follow_up import Endpoints
@@ -20,6 +21,28 @@ def read_nodes(model: Any, frame: pd.DataFrame) -> tuple[Table, np.ndarray]:
         declared = set(np.flatnonzero(np.isin(model.kinds_, ["categorical", "ordinal"])).tolist())
         table = read_table(frame[list(model.nodes_)], declared)
     return table, kinds.find_categorical(table, declared)
+
+
+def at_mean_depth(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
+    """Divide the reads by the sequencing depth of their row, if the model found one.
+
+    The depth is the mean of the observed reads over their column means, weighted by precision.
+    """
+    families = model._encoder.families if hasattr(model, "_encoder") else {}
+    reads = [v for v, own in families.items() if isinstance(own, Count) and own.is_read]
+    if not reads:
+        return frame
+    table, nodes = model._encoder.read_nodes(frame), model._encoder.positions[reads]
+    counts = table.numbers[nodes]
+    ratios = np.ma.masked_invalid(counts)
+    ratios /= ratios.mean(axis=1, keepdims=True)
+    depths = ratios.mean(axis=0)
+    for _ in range(2):
+        precisions = 1 / (ratios - depths).var(axis=1)
+        depths = np.ma.average(ratios, axis=0, weights=precisions.filled(0))
+    rates = (counts / depths).filled(np.nan).T
+    rates = pd.DataFrame(rates, frame.index, pd.Index(model.nodes_[nodes], tupleize_cols=False))
+    return pd.concat([frame.drop(columns=rates.columns), rates], axis=1)[frame.columns]
 
 
 def categorical_covariates(model: Any) -> list[Hashable]:

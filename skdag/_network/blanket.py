@@ -130,6 +130,8 @@ class Blanket:
             step = spread * (above - below) / (2 * curvature)
             centre = centre + step.clip(-1.5 * start.scale, 1.5 * start.scale)
             spread = spread / np.sqrt(curvature)
+            if (np.abs(step) < spread).all():  # near enough for a grid of five on each side
+                break
         return Normal(centre, spread)
 
     def _log_joint(self, candidates: np.ndarray, is_wary: bool = False) -> np.ndarray:

@@ -15,7 +15,7 @@ from skdag._network.network import Network
 from skdag.data import Dataset
 
 _N_POINTS = 8  # pairs of opposite draws; any one would do if all nodes were linear
-_CELLS_AT_ONCE = 20_000  # a small question can afford more draws
+_CELLS_AT_ONCE = 4000  # a small question can afford more draws
 
 
 class HiddenNetwork:

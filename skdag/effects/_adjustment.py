@@ -15,7 +15,13 @@ from skdag._input import check_names, read_frame
 from skdag._input.arguments import columns_of, read_column, read_columns
 from skdag._input.frames import unpack
 from skdag._input.names import listing
-from skdag._model_columns import categorical_covariates, read_nodes, redundant_nodes, survival_nodes
+from skdag._model_columns import (
+    at_mean_depth,
+    categorical_covariates,
+    read_nodes,
+    redundant_nodes,
+    survival_nodes,
+)
 from skdag.effects._confounded import BackDoors
 from skdag.effects._curves import Widener
 from skdag.effects._parent_sets import PartlyDirectedGraph
@@ -77,7 +83,7 @@ def check_fitted(model: Any) -> None:
 
 
 def read_model_frame(model: Any, X: Any) -> pd.DataFrame:
-    """Read X, and check that it has the nodes of a fitted model."""
+    """Read X, which must have the nodes of a fitted model. Reads are freed of their depth."""
     check_fitted(model)
     names = getattr(model, "feature_names_in_", ())
     frame = read_frame(unpack(X, names))
@@ -85,7 +91,7 @@ def read_model_frame(model: Any, X: Any) -> pd.DataFrame:
         frame = frame.set_axis(names, axis=1)
     frame = survival_nodes(model).with_nodes(frame)
     check_names(model.nodes_, frame.columns.tolist(), "model")
-    return frame
+    return at_mean_depth(model, frame)
 
 
 class Target(NamedTuple):
