@@ -6,7 +6,7 @@ import pytest
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from skdag import BootstrapDAG, Knowledge, MixedDAG
-from skdag._families.proportional_odds import fit_odds, log_probabilities
+from skdag._families.proportional_odds import fit_odds, probabilities
 from skdag._traits import with_traits
 from skdag.effects import causal_effect, total_effects
 from skdag.search import HillClimbing
@@ -51,7 +51,7 @@ def test_likelihood_and_coefficients_match_statsmodels(trial):
     frame, _ = trial
     design, levels, expected = frame[["x", "z"]].to_numpy(), frame["y"], ordered_model(frame)
     fit = fit_odds(design.T, levels.to_numpy(), np.ones(600))
-    logs = log_probabilities(fit.thresholds, design @ fit.slopes)
+    logs = np.log(probabilities(fit.thresholds, design @ fit.slopes))
     assert logs[np.arange(600), levels].sum() == pytest.approx(expected.llf)
     np.testing.assert_allclose(fit.slopes, expected.params[:2], rtol=1e-5)
     thresholds = expected.model.transform_threshold_params(expected.params)[1:-1]

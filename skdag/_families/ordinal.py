@@ -9,12 +9,12 @@ from copy import copy
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import ndtri
 
 from skdag._families.base import Family, NodeModel, Regression
 from skdag._families.categorical import Categorical
 from skdag._families.distributions import Discrete
-from skdag._families.proportional_odds import fit_odds
+from skdag._families.proportional_odds import fit_odds, probabilities
 from skdag._families.summary import GAIN, Fitter, summarize_least_squares
 from skdag._linear.lambdas import GramWork
 from skdag._numba.compile import detached
@@ -76,11 +76,10 @@ class OrdinalNode(Regression):
 
     def predict(self, inputs: np.ndarray) -> Discrete:
         predictors = self.design(inputs) @ self.fit.slopes
-        below = expit(self.fit.thresholds - predictors[..., None])
-        fitted = np.diff(below, prepend=0, append=1)
+        fitted = probabilities(self.fit.thresholds, predictors)
         n_levels = fitted.shape[-1]
-        probabilities = (1 - self.doubt) * fitted + self.doubt / n_levels
-        return Discrete(np.arange(n_levels, dtype=np.float64), np.log(probabilities))
+        chances = (1 - self.doubt) * fitted + self.doubt / n_levels
+        return Discrete(np.arange(n_levels, dtype=np.float64), np.log(chances))
 
 
 class Ordinal(Family):

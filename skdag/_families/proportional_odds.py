@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_expit, logit
+from scipy.special import expit, logit
 
 from skdag._families.newton import HAS_CONVERGED, Newton, restart, take_step
 from skdag._numba.compile import kernel, subkernel
@@ -43,14 +43,9 @@ def fit_odds(
     return OddsFit(thresholds, slopes, information, bool(newton.progress[HAS_CONVERGED]))
 
 
-def log_probabilities(thresholds: np.ndarray, predictors: np.ndarray) -> np.ndarray:
-    """Return the log probability of each level, along a new last axis."""
-    edges = np.concatenate([[-np.inf], thresholds, [np.inf]])
-    gaps = edges - predictors[..., None]
-    # A difference of two logistic functions is a product, which cannot cancel.
-    return (
-        log_expit(gaps[..., 1:]) + log_expit(-gaps[..., :-1]) + np.log(-np.expm1(-np.diff(edges)))
-    )
+def probabilities(thresholds: np.ndarray, predictors: np.ndarray) -> np.ndarray:
+    """Return the probability of each level, along a new last axis."""
+    return np.diff(expit(thresholds - predictors[..., None]), prepend=0, append=1)
 
 
 @subkernel

@@ -20,7 +20,7 @@ Decoder = Callable[[int, np.ndarray], np.ndarray]
 _MAX_ENUMERATED = 2_000_000  # cells of all completions together
 _MAX_EVALUATIONS = 1_000_000  # of a blanket at one value, before the last round
 _VISIT_COST = 2000  # the evaluations that take as long as visiting a variable at all
-_CELLS_PER_SWEEP, _MIN_CHAINS, _MAX_CHAINS = 10_000, 4, 512
+_CELLS_PER_SWEEP, _MIN_CHAINS, _MAX_CHAINS = 10_000, 2, 512
 _TOLERANCE = 0.002  # standard deviations, between two rounds
 _BATCH_CELLS = 4_000_000
 
