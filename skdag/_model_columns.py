@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable
 
 from skdag._families.count import Count
 from skdag._input import kinds
@@ -23,10 +24,11 @@ def read_nodes(model: Any, frame: pd.DataFrame) -> tuple[Table, np.ndarray]:
     return table, kinds.find_categorical(table, declared)
 
 
-def at_mean_depth(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
+def at_mean_depth(model: Any, frame: pd.DataFrame, outcome: Any = None) -> pd.DataFrame:
     """Divide the reads by the sequencing depth of their row, if the model found one.
 
     The depth is the mean of the observed reads over their column means, weighted by precision.
+    The outcome has no part in it, or all other reads would seem to lower the outcome.
     """
     families = model._encoder.families if hasattr(model, "_encoder") else {}
     reads = [v for v, own in families.items() if isinstance(own, Count) and own.is_read]
@@ -36,6 +38,7 @@ def at_mean_depth(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
     counts = table.numbers[nodes]
     ratios = np.ma.masked_invalid(counts)
     ratios /= ratios.mean(axis=1, keepdims=True)
+    ratios = ratios[[not is_hashable(outcome) or name != outcome for name in model.nodes_[nodes]]]
     depths = ratios.mean(axis=0)
     for _ in range(2):
         precisions = 1 / (ratios - depths).var(axis=1)

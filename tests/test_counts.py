@@ -211,12 +211,15 @@ def test_reads_work_with_every_kind_of_fit(rng, case):
 def test_the_depth_confounds_no_effect(rng):
     logs = rng.normal(3, 0.5, (800, 20))
     logs[:, 1] += 0.6 * (logs[:, 0] - 3)
-    frame = pd.DataFrame(rng.poisson(np.exp(logs + rng.normal(0, 0.6, (800, 1)))))
+    depths = rng.lognormal(0, 0.6, (800, 1))
+    frame = pd.DataFrame(rng.poisson(np.exp(logs) * depths))
+    known = np.polyfit((frame / depths)[0], (frame / depths)[1], 1)[0]
     model = MixedDAG(knowledge=Knowledge(sinks=[1])).fit(frame)
     for own in frame, frame.mask(rng.random(frame.shape) < 0.1):
         effects = total_effects(model, own, 1)
-        assert effects.effect[0] == pytest.approx(0.5, abs=0.12)
+        assert effects.effect[0] == pytest.approx(known, abs=0.08)
         assert effects.effect.drop(0).abs().max() < 0.15
+        assert effects.effect.drop(0).mean() == pytest.approx(0, abs=0.025)
 
 
 @pytest.mark.parametrize("is_node", [True, False])

@@ -82,7 +82,7 @@ def check_fitted(model: Any) -> None:
         )
 
 
-def read_model_frame(model: Any, X: Any) -> pd.DataFrame:
+def read_model_frame(model: Any, X: Any, outcome: Any = None) -> pd.DataFrame:
     """Read X, which must have the nodes of a fitted model. Reads are freed of their depth."""
     check_fitted(model)
     names = getattr(model, "feature_names_in_", ())
@@ -91,7 +91,7 @@ def read_model_frame(model: Any, X: Any) -> pd.DataFrame:
         frame = frame.set_axis(names, axis=1)
     frame = survival_nodes(model).with_nodes(frame)
     check_names(model.nodes_, frame.columns.tolist(), "model")
-    return at_mean_depth(model, frame)
+    return at_mean_depth(model, frame, outcome)
 
 
 class Target(NamedTuple):

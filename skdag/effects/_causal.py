@@ -115,7 +115,7 @@ def causal_effect(
     {1: 2.0}
     """
     quantile = upper_quantile(confidence_level)
-    frame = read_model_frame(model, X)
+    frame = read_model_frame(model, X, outcome)
     ends, outcomes, pos_label = read_target(model, frame, outcome, event, pos_label)
     sets = _choose_confounders(model, frame, exposure, outcomes, adjust_for)
     background = read_background(model, frame, covariates, outcomes)

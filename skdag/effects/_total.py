@@ -135,7 +135,7 @@ def total_effects(
     {'level': 1.5, 'dose': 3.0}
     """
     quantile = upper_quantile(confidence_level)
-    frame = read_model_frame(model, X)
+    frame = read_model_frame(model, X, outcome)
     ends, outcomes, pos_label = read_target(model, frame, outcome, None, pos_label)
     background = read_background(model, frame, covariates, outcomes)
     variables = [*ends, background, frame[list(model.nodes_)]]
