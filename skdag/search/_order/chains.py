@@ -40,6 +40,7 @@ _USUAL_COLUMNS = 4  # of a node and its instruments
 _STUCK = 0.9
 # The share of turns in which a node tries all its moves.
 _THOROUGH_WARMING, _THOROUGH_SAMPLING = 0.3, 0.08
+_ROUND_SWEEPS, _ROUND_TURNS = 10, 500  # the least between two estimates of the prior
 
 
 class State(NamedTuple):
@@ -148,7 +149,7 @@ def _learn_prior(
         )
     runs: list[Run] = []
     for _ in range(n_rounds):
-        n_sweeps = max(10, int(500 / bulk(data)))
+        n_sweeps = max(_ROUND_SWEEPS, int(_ROUND_TURNS / bulk(data)))
         runs.append(_run_chain(data, space, fits, n_sweeps, _THOROUGH_WARMING, state))
         graphs, each = [run.state.graph for run in runs], [run.responsibilities for run in runs]
         state = runs[-1].state._replace(prior=learn_prior(data, constraints, graphs, each))
