@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from skdag._families.logit import LogitWork, fit_logit
 from skdag._families.newton import Newton
@@ -32,7 +31,9 @@ class MultinomialFit(NamedTuple):
 
     def log_probabilities(self, block: np.ndarray) -> np.ndarray:
         """Return each level's log probability for each row of design columns."""
-        return log_softmax(self.intercepts + block @ self.coefficients, axis=1)
+        log_odds = self.intercepts + block @ self.coefficients
+        log_odds -= log_odds.max(axis=1, keepdims=True)
+        return log_odds - np.log(np.exp(log_odds).sum(axis=1, keepdims=True))
 
 
 def fit_multinomial(

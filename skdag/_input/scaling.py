@@ -7,7 +7,7 @@ import numpy as np
 from skdag._input.skew import choose_warp
 
 _LARGEST = 1e100  # its square is still finite
-_BATCH_CELLS = 2**21  # of a temporary array
+_BATCH_CELLS = 2**16  # of a temporary array, which then stays in the processor's cache
 
 
 def _row_means(values: np.ndarray) -> np.ndarray:

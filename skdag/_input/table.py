@@ -14,7 +14,7 @@ from skdag._input import text
 from skdag._input.missing_codes import MissingCodes, code_labels, warn_of_codes
 from skdag._parallel import batches
 
-_BATCH_CELLS = 2**21  # of a temporary array
+_BATCH_CELLS = 2**18  # of a temporary array
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 _TEMPORAL = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
 

@@ -30,6 +30,12 @@ def uniform(key: np.uint64, number: int) -> float:
 
 
 @subkernel
+def log_bound(draw: float) -> float:
+    """Return a quick lower bound on ``log(draw)``: ``log(x) >= 1 - 1 / x`` at its fourth root."""
+    return 4 - 4 / math.sqrt(math.sqrt(draw))
+
+
+@subkernel
 def gumbel(key: np.uint64, number: int) -> float:
     """Return noise that turns the best of some log weights into a draw in their proportions."""
     return -math.log(-math.log(uniform(key, number)))

@@ -13,7 +13,14 @@ from skdag._graph.constraints import Constraints
 from skdag._score.degrees import EMPTY_PAIRS, PSEUDO_COUNT, learn_degrees
 from skdag._score.evidence import COMPONENT_RATIO, Prior, Responsibilities
 from skdag._score.forms import NEUTRAL_SHARES, NOISE
-from skdag._score.scoring import EdgeCosts, Fits, Weighting, parameter_costs, score_sets
+from skdag._score.scoring import (
+    EdgeCosts,
+    Fits,
+    Weighting,
+    find_responsibilities,
+    parameter_costs,
+    score_sets,
+)
 from skdag._score.space import Space, arrows_of, node_arrows
 from skdag.data import Dataset
 
@@ -89,6 +96,15 @@ def learn_prior(
         learned_share=learned_share
         * (len(data.strata) == 1),  # an effect has one size only in one stratum
     )
+
+
+def estimate_prior(
+    data: Dataset, space: Space, fits: Fits, constraints: Constraints, graph: np.ndarray
+) -> Prior:
+    """Estimate the prior from one graph, by one step from a neutral choice."""
+    neutral = Weighting(fits, learn_prior(data, constraints, [graph], []))
+    found = find_responsibilities(data, space, neutral, graph)
+    return learn_prior(data, constraints, [graph], [found])
 
 
 def _mixture_weights(radii: np.ndarray, responsibilities: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from skdag._score.limits import (
 )
 from skdag._score.loadings import Loadings, weigh_loadings
 from skdag._score.quick import QuickScore
-from skdag._score.space import Space, arrows_of
+from skdag._score.space import Space
 from skdag._score.tails import Tails
 from skdag.data import Dataset
 
@@ -67,7 +67,7 @@ _QUICK_CACHES: WeakKeyDictionary[Dataset, Cache] = WeakKeyDictionary()
 
 
 def _gram_work(data: Dataset, space: Space) -> GramWork:
-    required = arrows_of(space.empty)
+    required = space.required
     n_required = np.bincount(required[:, 1], data.widths[required[:, 0]], minlength=1).max()
     n_others = (space.choices @ data.widths[: space.choices.shape[1]]).max() + space.empty.shape[1]
     n_columns = max(int(n_required), max_columns(data.wide))
@@ -152,7 +152,9 @@ class Fits:
         )
         n_costly = self.reads_rows.sum() if form_shares is None else data.n_nodes
         n_fits = 128 * max(len(data.codes), n_costly) + 64 * self.regress_by_cell * data.n_nodes
-        self.fit_cache = Cache(n_fits, EFFECTS + 2 * _MAX_CACHED_PARENTS, 2**20 * caches)
+        self.fit_cache = Cache(
+            n_fits, EFFECTS + 2 * _MAX_CACHED_PARENTS, max(n_fits, 2**18) * caches
+        )
 
 
 class Weighting(NamedTuple):

@@ -1,6 +1,7 @@
 """The graphs that a search may visit, and how to read a graph as the kernels spell it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -54,6 +55,11 @@ class Space:
         joined = np.concatenate([joined, required[required[:, 0] < n_nodes]])
         links = from_arrows(np.concatenate([joined, joined[:, ::-1]]), n_nodes)
         return cls(empty, from_keys(keys[allowed], (n_nodes, size)), links)
+
+    @cached_property
+    def required(self) -> np.ndarray:
+        """One (parent, node) a row."""
+        return arrows_of(self.empty)
 
     def n_required(self) -> np.ndarray:
         """Return the number of required parents of each node."""

@@ -9,6 +9,7 @@ columns. The cost is the same both ways and for any other parents, so it hides n
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -37,17 +38,17 @@ class Tails(NamedTuple):
         roots = np.sqrt(np.abs(data.skewness))
         roots *= np.sqrt(_N_STEPS) / max(roots.max(), 1e-9)
         largest = max(np.abs(data.skewness).max() ** 2, 1e-9) / np.sqrt(data.size)
-        skews = largest * np.linspace(0, 1, _N_STEPS + 1)[1:] ** 2
         rarity = np.log(data.n_nodes * data.n_variables / 2 + 1) + 1  # of a false edge in the table
-        return cls(roots, np.r_[0.0, _costs(skews, rarity, data.size)])
+        return cls(roots, _costs(largest, rarity, data.size))
 
 
-def _costs(skews: np.ndarray, rarity: float, n_rows: float) -> np.ndarray:
+@lru_cache(maxsize=4)  # each run of each chain asks
+def _costs(largest: float, rarity: float, n_rows: float) -> np.ndarray:
     """Return the gain of the correlation that has the log probability ``-rarity``, less that."""
-    skews = np.maximum(skews, 1e-3)
+    skews = np.maximum(largest * np.linspace(0, 1, _N_STEPS + 1)[1:] ** 2, 1e-3)
     reach = np.expm1(1 + lambertw((skews**2 * rarity - 1) / np.e).real) / skews
     squares = -np.expm1(-2 * rarity / n_rows) * reach**2 / (2 * rarity)
-    return -n_rows / 2 * np.log(np.maximum(1 - squares, _LEAST_UNEXPLAINED)) - rarity
+    return np.r_[0.0, -n_rows / 2 * np.log(np.maximum(1 - squares, _LEAST_UNEXPLAINED)) - rarity]
 
 
 @subkernel

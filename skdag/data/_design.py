@@ -143,6 +143,6 @@ def whitened_contrasts(shares: np.ndarray) -> np.ndarray:
     """Return Helmert contrasts with mean zero and identity covariance under the level shares."""
     later = np.cumsum(shares[::-1])[::-1]  # the share of each level and all after it
     own, rest, both = shares[:-1], later[1:], later[:-1]
-    level, contrast = np.ogrid[: len(shares), : len(shares) - 1]
+    level, contrast = np.arange(len(shares))[:, None], np.arange(len(shares) - 1)
     signs = np.where(level == contrast, -rest, np.where(level > contrast, own, 0.0))
     return signs / np.sqrt(own * rest * both)

@@ -13,12 +13,11 @@ from skdag._families.summary import UNFIT
 from skdag._graph.constraints import Constraints
 from skdag._parallel import Workers
 from skdag._score.evidence import Prior, Responsibilities
-from skdag._score.prior import learn_prior
+from skdag._score.prior import estimate_prior, learn_prior
 from skdag._score.scoring import (
     EdgeCosts,
     Fits,
     Weighting,
-    find_responsibilities,
     quick_score,
     score_sets,
 )
@@ -99,6 +98,11 @@ class Chains:
 
     def learn(self, constraints: Constraints, n_rounds: int) -> None:
         """Alternate short runs with estimating the prior from their graphs: stochastic EM."""
+        if self.states[0].prior is None:
+            prior = estimate_prior(
+                self._data, self._space, self._fits, constraints, self.states[0].graph
+            )
+            self.states = [state._replace(prior=prior) for state in self.states]
         self._map("Warming up", _learn_prior, constraints, n_rounds)
 
     def cell_share(self) -> float:
@@ -141,12 +145,6 @@ class Chains:
 def _learn_prior(
     data: Dataset, space: Space, fits: Fits, constraints: Constraints, n_rounds: int, state: State
 ) -> Run:
-    if state.prior is None:
-        neutral = Weighting(fits, learn_prior(data, constraints, [state.graph], []))
-        responsibilities = find_responsibilities(data, space, neutral, state.graph)
-        state = state._replace(
-            prior=learn_prior(data, constraints, [state.graph], [responsibilities])
-        )
     runs: list[Run] = []
     for _ in range(n_rounds):
         n_sweeps = max(_ROUND_SWEEPS, int(_ROUND_TURNS / bulk(data)))

@@ -26,7 +26,7 @@ from skdag._graph.parents import (
     remove,
 )
 from skdag._numba.compile import inlined, subkernel
-from skdag._numba.random import gumbel, uniform
+from skdag._numba.random import gumbel, log_bound, uniform
 from skdag._numba.structs import struct
 from skdag._score.quick import QuickScore, gains_if_added, gains_if_dropped
 
@@ -98,12 +98,12 @@ def propose_swapping(score: QuickScore, chain: Chain, node: int, key: np.uint64)
     others = chain.candidates.items[first:stop]
     gains_if_added(score, node, parents, others, gains)
     old_gain = gains[find(chain.candidates, node, old) - first]
-    new, new_gain, best = old, old_gain, -math.inf
+    new, new_gain, best = old, old_gain, old_gain + gumbel(key, 2 + old)
     for place in range(len(others)):
-        # Draws of 52 bits give Gumbel noise from -3.6 to 36.7, so one 41 behind cannot win.
-        if gains[place] > old_gain - 41 and index_of(parents, others[place]) < 0:
+        # Gumbel noise is below ``-log(1 - draw)``, which rules most out without a logarithm.
+        if gains[place] - log_bound(1 - uniform(key, 2 + others[place])) > best:
             noisy = gains[place] + gumbel(key, 2 + others[place])
-            if noisy > best:
+            if noisy > best and index_of(parents, others[place]) < 0:
                 new, new_gain, best = others[place], gains[place], noisy
     if new == old or closes_cycle(chain.graph, new, node, chain.search):
         return math.inf
@@ -161,18 +161,18 @@ def _allocate_parents(
 ) -> float:
     """Allocate each shared parent to one node or both, and return the log chance of the allocation.
 
-    With ``draw`` it is drawn into the first two trial sets. Otherwise it is the graph's.
+    Without ``draw`` it is the graph's. With it, called next, it is drawn into two trial sets.
     """
     for side in range(2):
         node, other = (source, target) if side == 0 else (target, source)
         assign(chain.trial[side], chain.trial[2 + side])
         if (side == 0) == reverse:
             insert(chain.trial[side], chain.n_required[node], other)
-        if count > 0:
+        if count > 0 and (reverse or not draw):  # or those of the way back still hold
             gains_if_dropped(score, node, chain.trial[side], chain.gains[side])
-        for index in range(count):
-            place = index_of(chain.trial[side], chain.movable[index])
-            chain.gains[2 + side, index] = chain.gains[side, place]
+            for index in range(count):
+                place = index_of(chain.trial[side], chain.movable[index])
+                chain.gains[2 + side, index] = chain.gains[side, place]
 
     log_chance = 0.0
     for index in range(count):

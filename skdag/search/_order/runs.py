@@ -19,6 +19,7 @@ from skdag.search._order.proposals import Proposals
 
 _SMALL = 80  # nodes up to which more runs and slower cooling cost little
 _MANY_NODES = 20
+_MANY_SEARCHES = 8  # whose mean evens out what the seed does to each
 # The share of nodes with a cell model past which first runs, and later ones, search the full score.
 _MANY_CELLS, _SOME_CELLS = 0.15, 0.05
 # The noise of each sweep over the order, in nats. The selector is asked again between groups.
@@ -131,7 +132,7 @@ class Runs:
 
         The optima of a small table differ much, so there it comes from a search with no seed.
         """
-        if bulk(self._problem.data) <= _SMALL:
+        if bulk(self._problem.data) <= _SMALL and self._problem.n_searches < _MANY_SEARCHES:
             return self._unseeded
         # A poor order needs more edges, whose web looks like a factor's.
         return min(optima.graphs, key=lambda graph: graph[:, SIZE].sum())

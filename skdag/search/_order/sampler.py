@@ -6,7 +6,7 @@ import numpy as np
 
 from skdag._graph.parents import SIZE, Lists, assign, find, index_of
 from skdag._numba.compile import inlined, kernel, subkernel
-from skdag._numba.random import mix, uniform
+from skdag._numba.random import log_bound, mix, uniform
 from skdag._score.full import FullScore, cached_score
 from skdag._score.quick import QuickScore, gains_if_added
 from skdag.search._order.moves import (
@@ -73,18 +73,12 @@ def _propose(
     elif move == _TOGGLE:
         if math.isnan(chain.slot_gains[slot]):
             _update_gains(quick, chain, node, slot, slot + 1)
-        if chain.slot_gains[slot] > _log_bound(uniform(key, 0)):
+        if chain.slot_gains[slot] > log_bound(uniform(key, 0)):
             threshold = propose_adding(quick, chain, node, slot, math.log(uniform(key, 0)))
     elif _owns_pair(chain.graph, chain.candidates, node, other):
         first, second = (other, node) if is_held else (node, other)
         threshold = propose_reallocation(quick, chain, first, second, key)
     return threshold, first, second
-
-
-@subkernel
-def _log_bound(draw: float) -> float:
-    """Return a quick lower bound on ``log(draw)``: ``log(x) >= 1 - 1 / x`` at its fourth root."""
-    return 4 - 4 / math.sqrt(math.sqrt(draw))
 
 
 @inlined
