@@ -11,15 +11,16 @@ hardly better than a few principal components.
 """
 
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from skdag._graph.parents import SIZE
 from skdag._hidden import Factors
-from skdag._score.space import arrows_of, to_dag
+from skdag._score.space import arrows_of, degrees_of, to_dag
 from skdag.search._base import Problem
-from skdag.search._order.joint import Joint
+from skdag.search._order.joint import FIRST_SIZE, Joint
 
 # Noise passes the Marchenko-Pastur edge by this much in about one table in a hundred.
 _SPIKE = 1.02
@@ -43,6 +44,8 @@ _CLUSTER_STEPS = 16
 # graphs. On a wider table, no graph absorbs all the spikes.
 _CLOSE, _NARROW = 0.72, 80
 _CLEAR = 3.0  # for each node: several times what a further search adds to the score of a first one
+_MANY_NEIGHBORS = 8  # a node that stood in for a part of a factor had 10 to 60
+_SCORE = attrgetter("score")
 
 
 def has_signs_of_factors(problem: Problem, graph: np.ndarray) -> bool:
@@ -118,6 +121,8 @@ def _add_spikes(joint: Joint) -> Joint | None:
             break
         model.add_spikes(values[values > least], vectors[:, values > least])
         model.fit()
+        if model.leverages().sum(axis=1).max() > _HUB:  # the spikes have reached the graph's own
+            break
     if model.n_factors <= n_old:
         return None
     joint = _shed((joint if joint.is_searched else joint.admit_edges()).settle(), n_old)
@@ -155,16 +160,21 @@ def _shed(joint: Joint, n_old: int) -> Joint:
 
 
 def _restart(joint: Joint) -> Joint:
-    """Start as many factors afresh beside the graph, and search before they can bend.
+    """Start as many factors afresh, and search before they can bend.
 
-    Those that began with no edges may keep a part of a hub, or of a pair of neighbours.
+    Among spare factors, they may have kept a part of a hub or of a pair of neighbours. A hub of
+    the graph may be making up for that, so then the first restart is without it.
     """
-    if not joint.model.n_factors:
+    if not (n_factors := joint.model.n_factors):
         return joint
-    trial = Joint(joint.problem, joint.graph)
-    trial.is_searched = True
-    trial.model.add_spikes(*trial.model.spikes(joint.model.n_factors))
-    return max(joint, trial.search().settle(), key=lambda each: each.score)
+    if degrees_of(joint.graph).sum(axis=1).max() >= _MANY_NEIGHBORS:
+        bare = Joint(joint.problem)
+        bare.model.add_spikes(*bare.model.spikes(n_factors))
+        joint = max(joint, bare.search(FIRST_SIZE).admit_edges().settle(), key=_SCORE)
+    beside = Joint(joint.problem, joint.graph)
+    beside.is_searched = True
+    beside.model.add_spikes(*beside.model.spikes(n_factors))
+    return max(joint, beside.search().settle(), key=_SCORE)
 
 
 def _add_clusters(joint: Joint) -> Joint:
@@ -176,7 +186,7 @@ def _add_clusters(joint: Joint) -> Joint:
     trial = joint.copy()
     trial.set_graph(_without_edges_within(joint, [own for own, _ in found]))
     trial.model.add(np.hstack([weights for _, weights in found]))
-    return max(joint, trial.admit_edges().settle(), key=lambda each: each.score)
+    return max(joint, trial.admit_edges().settle(), key=_SCORE)
 
 
 def _cliques(graph: np.ndarray) -> list[np.ndarray]:

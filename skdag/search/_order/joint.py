@@ -22,7 +22,7 @@ from skdag.search._order.proposals import Proposals
 _COOLING = (1.0, 0.3)
 _MAX_ROUNDS = 10
 _HOPELESS = 50.0  # a gap in the score that further rounds seldom close
-_FIRST_SIZE = 100
+FIRST_SIZE = 100  # rows, with which only strong edges pay
 _PLIABLE = 0.15  # the leverage of one node, past which its edges can bend a factor
 _LEAST_GAIN = 0.1  # for each node, from one round, that keeps the rounds going
 
@@ -78,9 +78,9 @@ class Joint:
         """
         self.model.fit(at_least)
         size = self.problem.data.size
-        if size > _FIRST_SIZE and self.model.leverages().max(initial=0) > _PLIABLE:
-            n_stages = min(int(np.log2(size / _FIRST_SIZE)) + 1, _MAX_ROUNDS)
-            for fewer in np.geomspace(_FIRST_SIZE, size, n_stages, endpoint=False):
+        if size > FIRST_SIZE and self.model.leverages().max(initial=0) > _PLIABLE:
+            n_stages = min(int(np.log2(size / FIRST_SIZE)) + 1, _MAX_ROUNDS)
+            for fewer in np.geomspace(FIRST_SIZE, size, n_stages, endpoint=False):
                 self.search(fewer).model.fit(at_least)
         return self
 
