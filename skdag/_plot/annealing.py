@@ -15,7 +15,7 @@ _COLUMN = 8.0  # points between the places in a row
 _GAP, _LEAST_EDGE, _CLEARANCE = 14.0, 26.0, 6.0  # points
 _USUAL_EDGE = 90.0
 # In crossings of two moderate edges.
-_OVERLAP, _PIERCING, _UPHILL, _SLIVER = 30.0, 8.0, 0.8, 1.5
+_OVERLAP, _PIERCING, _UPHILL, _SLIVER = 30.0, 13.0, 0.8, 1.5
 _NARROW = np.cos(np.radians(12))
 
 
