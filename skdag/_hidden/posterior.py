@@ -17,9 +17,8 @@ def _with_depth(data: Dataset, n_factors: int) -> Dataset:
     whole = data.unadjusted
     if data.depths is None:
         return whole
-    values = np.insert(whole.values(), -n_factors, np.log(data.depths), axis=1)
-    n_levels = np.insert(whole.n_levels, -n_factors, 0)
-    return Dataset(values, n_levels, None, whole.instruments, whole.sample, 0, whole.families)
+    scores = whole.design[-n_factors:].T * whole.scales[-n_factors:] + whole.means[-n_factors:]
+    return whole.with_variables(np.column_stack([np.log(data.depths), scores]), n_factors)
 
 
 class ScorePosterior:

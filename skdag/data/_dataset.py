@@ -141,15 +141,19 @@ class Dataset(Design):
         given._unadjusted = self.unadjusted.with_variables(columns)
         return given
 
-    def with_variables(self, columns: np.ndarray) -> "Dataset":
-        """Return a table that is adjusted for nothing, with further continuous variables."""
+    def with_variables(self, columns: np.ndarray, n_replaced: int = 0) -> "Dataset":
+        """Return a table that is adjusted for nothing, with further continuous variables.
+
+        They take the place of the last ``n_replaced``.
+        """
         twin, added = copy(self), Dataset(columns, sample=self.sample)
+        twin._keep_first(self.n_variables - n_replaced)
+        own = slice(twin.n_variables, None)
         twin._append(added.n_variables)
-        own = slice(self.n_variables, None)
         twin.means[own], twin.scales[own], twin.names[own] = added.means, added.scales, added.names
         for stale in "gram", "skewness", "_wide":
             vars(twin).pop(stale, None)
-        twin._set_predictors(np.vstack([self.design, added.design]), n_adjusters=0)
+        twin._set_predictors(np.vstack([twin.design, added.design]), n_adjusters=0)
         return twin
 
     def with_columns(self, variables: Sequence[int], columns: Iterable[np.ndarray]) -> "Dataset":
