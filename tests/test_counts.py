@@ -237,3 +237,15 @@ def test_a_count_outcome_has_the_rate_ratios_of_statsmodels(rng, is_node):
     assert_allclose(interval, np.exp(oracle.conf_int().loc["treated"]), rtol=0.002)
     assert found.effect == pytest.approx(sm.OLS(frame.visits, design).fit().params.treated)
     assert "rate_ratio" not in total_effects(model, frame, frame.visits + 0.5)
+
+
+def test_reads_with_broad_factors_get_no_web_of_edges():
+    rng = np.random.default_rng(0)
+    rates = rng.normal(size=(4000, 60))
+    rates[:, 1:40:2] += 0.7 * rates[:, 0:40:2]
+    rates += rng.normal(size=(4000, 3)) @ rng.normal(0, 0.5, (3, 60))
+    counts = rng.poisson(np.exp(0.8 + 0.6 * rates + rng.normal(0, 0.3, (4000, 1))))
+    edges = MixedDAG().fit(counts).edges_
+    is_true = edges["source"] // 2 == edges["target"] // 2
+    assert is_true.sum() >= 19
+    assert (~is_true).sum() <= 6

@@ -7,7 +7,8 @@ covariance of the rates, as covariance-preserving factor scores do (ten Berge et
 columns are a sample from the graph, so an edge that it lacks has just the evidence that chance
 gives. Graph and map are found in turn.
 
-The depth of a row is noise too, shared by its reads.
+The depth of a row is noise too, shared by its reads. Their rates may also share broad factors,
+which ``K`` allows for, since a web of edges in their place would outlast them.
 """
 
 from copy import copy
@@ -34,6 +35,10 @@ _FEW_NODES, _MAX_NODES = 300, 2500
 # Edges in the graph get more evidence than the readings hold, by a factor that this bounds.
 _MAX_NOISE = 0.8
 _MAX_DEPTH_CAUSES = 20
+# The weak edges that a first graph lacks left eigenvalues up to 1.2 above those of noise. Normal
+# loadings rest on a third of the nodes, and a sparse graph's clusters on a few.
+_SPIKE, _BROAD, _FEW_NODES_OF_FACTOR = 1.8, 0.15, 12
+_FIRST_DOUBT = 0.1  # the variance of a score that its component leaves open
 _BATCH_ROWS, _BATCH_COLUMNS = 4000, 100  # of the temporary arrays
 
 Graph = list[tuple[int, ...]]
@@ -58,9 +63,11 @@ def among_rates(problem: Problem) -> Problem:
             return problem
     # False edges that make up for a poor map would keep it poor. So strong edges come first.
     graph = [()] * data.n_nodes
-    for size in np.geomspace(min(_FIRST_SIZE, data.size), data.size, _N_GRAPHS):
+    for step, size in enumerate(np.geomspace(min(_FIRST_SIZE, data.size), data.size, _N_GRAPHS)):
         gram = readings.fit(gram, graph)
-        graph = _quick_graph(problem, readings.start, gram, size * _CAUTION)
+        graph = _quick_graph(problem, readings.start, readings.given_factors(gram), size * _CAUTION)
+        if has_reads and step == 0 and readings.start_factors(gram, graph):
+            graph = [()] * data.n_nodes
     gram = readings.fit(gram, graph)
     if not has_reads:
         graph = _quick_graph(problem, readings.start, gram, data.size)
@@ -118,6 +125,39 @@ class _Readings:
             self.noise += np.outer(loadings, loadings) * variance
             added = np.outer(self.loadings, products + self.loadings * variance / 2)
             self.observed += added + added.T
+        # A row's scores have the mean `row @ scoring` and the covariance `doubt`.
+        self.scoring, self.doubt = np.zeros((len(self.design), 0)), np.zeros((0, 0))
+
+    def start_factors(self, gram: np.ndarray, graph: Graph) -> bool:
+        """Start a factor at each broad component that the strong edges leave. Tell if any."""
+        innovations = self._innovations(gram, graph)
+        values, vectors = np.linalg.eigh(innovations @ gram @ innovations.T)
+        edge = (1 + np.sqrt(len(values) / self.start.size)) ** 2
+        n_nodes = 1 / np.sum(vectors**4, axis=0)
+        excess = (values - edge) * (n_nodes > max(_BROAD * len(values), _FEW_NODES_OF_FACTOR))
+        # Beside a clear factor, a doubtful one does less harm in the model than out of it.
+        is_broad = (excess > _SPIKE / 2) & (excess.max() > _SPIKE)
+        self.scoring = innovations.T @ (vectors[:, is_broad] / np.sqrt(values[is_broad]))
+        self.doubt = _FIRST_DOUBT * np.eye(is_broad.sum())
+        return bool(is_broad.any())
+
+    def given_factors(self, gram: np.ndarray) -> np.ndarray:
+        """Return what the factors leave of a Gram matrix."""
+        shared = gram @ self.scoring
+        return gram - shared @ np.linalg.solve(self.scoring.T @ shared + self.doubt, shared.T)
+
+    def _precision(self, gram: np.ndarray, graph: Graph) -> np.ndarray:
+        """Fit the graph and the factors by a step of EM, and return the rates' rows of ``K``."""
+        innovations, shared = (
+            self._innovations(self.given_factors(gram), graph),
+            gram @ self.scoring,
+        )
+        root = np.linalg.cholesky(self.scoring.T @ shared + self.doubt)
+        loadings = innovations @ np.linalg.solve(root, shared.T).T
+        self.doubt = np.linalg.inv(np.eye(len(root)) + loadings.T @ loadings)
+        pulls = innovations.T @ loadings
+        self.scoring = pulls @ self.doubt
+        return innovations[:, self.noisy].T @ innovations - self.scoring[self.noisy] @ pulls.T
 
     def _unexplained(self, log_depths: np.ndarray, loadings: np.ndarray) -> np.ndarray:
         """Take from the log depths what other columns, such as a batch, do to the typical read."""
@@ -158,8 +198,7 @@ class _Readings:
         return gram
 
     def _step(self, gram: np.ndarray, graph: Graph) -> np.ndarray:
-        innovations, noisy = self._innovations(gram, graph), self.noisy
-        precision = innovations[:, noisy].T @ innovations
+        precision, noisy = self._precision(gram, graph), self.noisy
         factor = cholesky(precision[:, noisy], lower=True)
         values, vectors = np.linalg.eigh(factor.T @ self.noise @ factor)
         # Each reading moves toward what the noiseless columns predict of it.
