@@ -10,6 +10,7 @@ They allocate and return no arrays: Python hands them their scratch space. With
 first speeds up every fit, and the options, the template and the overrides shorten the first.
 """
 
+import gc
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -47,13 +48,7 @@ def kernel(function: Function) -> Function:
 
 def subkernel(function: Function) -> Function:
     """Compile a function that only kernels call, without the wrappers that take time to build."""
-    if _IS_INTERPRETED:
-        return function
-    compiled = _jit(function, no_cpython_wrapper=True, pipeline_class=SubkernelCompiler)
-    # Left alone, numba compiles it again for each constant that it is called with.
-    template = compiled.get_call_template
-    compiled.get_call_template = lambda args, kws: template(tuple(map(types.unliteral, args)), kws)
-    return compiled
+    return _jit_for_linking(function, forceinline=False)
 
 
 def inlined(function: Function) -> Function:
@@ -61,7 +56,7 @@ def inlined(function: Function) -> Function:
 
     For a short function in an inner loop, which LLVM might leave as a call.
     """
-    return _jit(function, inline="always")
+    return _jit_for_linking(function, forceinline=True)
 
 
 def detached(function: Callable[..., float]) -> Callable[..., int]:
@@ -111,6 +106,16 @@ def _jit(function: Callable[..., Any], **options: Any) -> Any:
     return njit(**_OPTIONS, **options)(function)
 
 
+def _jit_for_linking(function: Callable[..., Any], **options: Any) -> Any:
+    if _IS_INTERPRETED:
+        return function
+    compiled = _jit(function, no_cpython_wrapper=True, pipeline_class=SubkernelCompiler, **options)
+    # Left alone, numba compiles it again for each constant that it is called with.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: template(tuple(map(types.unliteral, args)), kws)
+    return compiled
+
+
 def _jit_and_cache(function: Callable[..., Any], **options: Any) -> Any:
     if _IS_INTERPRETED:  # hashes overflow on purpose, and machine code is silent about it
         return np.errstate(all="ignore")(function)
@@ -149,17 +154,24 @@ def _announce_compilation() -> None:
 
 
 class _CacheMissListener(event.Listener):
-    """Numba calls this for all that it compiles in the process, other people's functions too."""
+    """Numba calls this for all that it compiles in the process, other people's functions too.
+
+    It does so under its lock. Collecting garbage among the compiler's many objects would take a
+    seventh of its time, so that waits for the end of each kernel.
+    """
 
     def on_start(self, started: event.Event) -> None:
         compiled = started.data["dispatcher"]
         if compiled in _ENTRY_POINTS:
+            self._collects = gc.isenabled()
+            gc.disable()
             _announce_compilation()
             if compiled.stats.cache_path:
                 _remove_stale_code(compiled.stats.cache_path)
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        if ended.data["dispatcher"] in _ENTRY_POINTS and self._collects:
+            gc.enable()
 
 
 event.register("numba:compile", _CacheMissListener())
