@@ -60,6 +60,7 @@ def with_traits(data: Dataset) -> Dataset:
     roles = whole.names, data.instruments, data.sample, n_covariates
     traits = Dataset(values, n_levels, *roles, data.families)
     traits.raw_scales = traits.unadjusted.raw_scales = whole.raw_scales
+    traits.observed = data.observed
     return at_equal_depth(traits)
 
 

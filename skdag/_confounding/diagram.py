@@ -23,6 +23,7 @@ class Slots(NamedTuple):
     allowed: np.ndarray  # a bit for each mark
     scales: np.ndarray  # the share of the stand-in columns' gain that the node models confirm
     leaks: np.ndarray  # the correlation that noisy variables would leave; positive if seen
+    costs: np.ndarray  # of a pair, beyond its prior odds
     n_required: np.ndarray  # by node
 
 

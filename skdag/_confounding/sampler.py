@@ -100,7 +100,7 @@ def _weigh_siblings(chain: Chain, node: int) -> float:
                 if marks[earlier] == SIBLING:
                     third = slots.neighbors.items[earlier]
                     is_closed |= mark_between(slots, marks, other, third) == SIBLING
-            total += _weigh_pair(chain, slot, df, is_closed)
+            total += _weigh_pair(chain, slot, df, is_closed) - slots.costs[slot]
     return total
 
 

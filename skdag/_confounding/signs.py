@@ -27,6 +27,9 @@ from skdag.data import Dataset
 _PAIR_SHARES = np.geomspace(0.05, 0.95, 12)  # of the edges
 _ERROR_SHARES = np.geomspace(0.04, 0.5, 12)  # of a variable's variance
 _PRIOR_LOG_ODDS = -4.0  # clean simulated tables give log Bayes factors above 3 about once in 30
+# Where the models fail, so do linear witnesses. Most real tables give log Bayes factors below 15,
+# and allowing for pairs there removed no wrong calls. Those with known hidden causes give over 30.
+_WEIGHT_IN_DOUBT = 0.2
 NEGLIGIBLE = 0.2  # a chance of hidden causes that is not worth sampling
 
 
@@ -43,7 +46,7 @@ def look_for_signs(data: Dataset, dag: csr_array, constraints: Constraints) -> S
     arrows = to_arrows(dag)
     arrows = arrows[~constraints.requires(*arrows.T)]
     signs = _hear_witnesses(data, dag, arrows)
-    if signs.chance < NEGLIGIBLE:
+    if signs.chance < NEGLIGIBLE or data.doubts.is_general:
         return signs
     # With no hidden cause, linear adjustment leaves paths open into a node that is not linear.
     choices = choose_models(data, from_arrows(to_arrows(dag), data.n_variables))
@@ -93,6 +96,8 @@ def _hear_witnesses(data: Dataset, dag: csr_array, arrows: np.ndarray) -> Signs:
     error_share = softmax(by_witness[:, np.array(owners) >= 0].sum(axis=1)) @ _ERROR_SHARES
 
     pairs, errors = (logsumexp(own, b=1 / len(own)) for own in (by_pair_share, by_error_share))
+    if data.doubts.is_general:
+        pairs, errors = _WEIGHT_IN_DOUBT * pairs, _WEIGHT_IN_DOUBT * errors
     # A table that has hidden causes of one kind is as likely as not to have the other.
     noisy = expit(_PRIOR_LOG_ODDS + errors)
     return Signs(

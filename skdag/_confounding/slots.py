@@ -12,6 +12,7 @@ from skdag._score.prior import bic_prior
 from skdag._score.scoring import Fits, Weighting, score_sets
 from skdag._score.space import Space, arrows_of, degrees_of
 from skdag.data import Dataset
+from skdag.data._doubts import Doubts
 
 # What a reliability of 0.8 leaves of a path of two strong effects. The first-order formula gives
 # more only where columns are nearly collinear, which itself shows that their errors are small.
@@ -61,7 +62,18 @@ def open_slots(
     leaks[later] = (error_share * _leaks(data, dag, ends[later])).clip(-_MAX_LEAK, _MAX_LEAK)
     leaks[mirrors[later]] = leaks[later]
     neighbors = Lists(np.searchsorted(nodes, np.arange(n_nodes + 1)), others.copy())
-    return Slots(neighbors, mirrors, allowed, scales, leaks, space.n_required())
+    costs = np.zeros(len(ends))
+    costs[is_node] = _pair_costs(data.doubts, ends[is_node])
+    return Slots(neighbors, mirrors, allowed, scales, leaks, costs, space.n_required())
+
+
+def _pair_costs(doubts: Doubts, ends: np.ndarray) -> np.ndarray:
+    """Return what a pair costs as an edge, and as two arrows out of a cause as fine as its ends."""
+    costs = doubts.node_costs[ends].sum(axis=1) if len(doubts.node_costs) else np.zeros(len(ends))
+    if doubts.is_general:
+        gaps = np.ptp(doubts.fineness[ends], axis=1)
+        costs += doubts.direction_costs[len(doubts.direction_costs) // 2 - gaps]
+    return costs
 
 
 def _confirmed_shares(data: Dataset, space: Space, fits: Fits, ends: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ from skdag._estimators.tables import (
     intervention_table,
     loading_table,
     merged_instruments,
+    misfit_table,
     pair_table,
 )
 from skdag._findings.edges import describe_edges
@@ -30,6 +31,7 @@ from skdag._findings.evidence import find_evidence
 from skdag._findings.instruments import diagnose, with_instruments
 from skdag._findings.interventions import Experiments
 from skdag._findings.pairs import likely_pairs, with_pairs
+from skdag._findings.soundness import shrink_unsettled
 from skdag._findings.two_stage import estimate_two_stage
 from skdag._graph.sparse import from_arrows, parent_lists, to_arrows
 from skdag._input import TableEncoder, read_frame, track_columns
@@ -70,17 +72,16 @@ class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator)
         graph, valid = experiments.extend(graph, valid)
         evidence = find_evidence(
             imputations,
-            structure.dag,
+            structure,
             table.constraints,
             valid,
             encoder.shares,
             two_stage,
             pairs,
-            structure.reversals,
         )
         evidence = experiments.relabel(evidence)
         edges = describe_edges(imputations, structure, graph, evidence, two_stage)
-        edges = experiments.unsettle(edges)
+        structure, edges = shrink_unsettled(structure, experiments.unsettle(edges))
         unsettled = edges[["source", "target"]].to_numpy()[~edges["directed"]]
 
         self.n_factors_ = len(factors or ())
@@ -94,6 +95,7 @@ class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator)
         self.kinds_ = np.array(encoder.kinds, dtype=object)
         self.edges_ = edge_table(edges, encoder)
         self.confounded_ = pair_table(self._structure, self.nodes_)
+        self.misfit_ = misfit_table(self._structure, self.nodes_)
         self.instruments_ = instrument_table(diagnosis, encoder)
         search = getattr(self, "search", None)
         if not isinstance(search, FixedGraph):  # the user's own graph is taken at its word

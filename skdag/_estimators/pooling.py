@@ -34,6 +34,7 @@ def pool(
     by_count = sorted((each.factors for each in structures), key=lambda own: len(own or ()))
     terms = tuple(sorted({owners for each in structures for owners in each.terms or ()}))
     reversals = [each.reversals for each in structures if each.reversals is not None]
+    misfits = [each.misfit for each in structures if each.misfit is not None]
     return Structure(
         dag=dag,
         posteriors=posteriors,
@@ -53,6 +54,8 @@ def pool(
         confounded=reduce(add, map(pair_posteriors, structures)) / len(structures),
         terms=terms if structures[0].terms is not None else None,
         reversals=reduce(add, reversals) / len(reversals) if reversals else None,
+        misfit=np.median(misfits, axis=0) if 2 * len(misfits) > len(structures) else None,
+        doubts_form=2 * sum(each.doubts_form for each in structures) > len(structures),
     )
 
 
@@ -63,7 +66,8 @@ def renumber(structure: Structure, numbers: np.ndarray, n_nodes: int) -> Structu
         entries = graph.tocoo()
         return from_arrows(numbers[np.column_stack(entries.coords)], n_nodes, entries.data)
 
-    new = numbers.tolist()
+    new, misfit = numbers.tolist(), np.zeros((n_nodes, 2))
+    misfit[numbers[: structure.dag.shape[0]]] = 0 if structure.misfit is None else structure.misfit
     return replace(
         structure,
         dag=moved(structure.dag),
@@ -78,4 +82,5 @@ def renumber(structure: Structure, numbers: np.ndarray, n_nodes: int) -> Structu
         confounded=moved(pair_posteriors(structure)),
         terms=structure.terms and tuple(tuple(new[v] for v in own) for own in structure.terms),
         reversals=None if structure.reversals is None else moved(structure.reversals),
+        misfit=misfit,
     )

@@ -53,6 +53,15 @@ def pair_table(structure: Structure, nodes: np.ndarray) -> pd.DataFrame:
     return table.sort_values("probability", ascending=False, kind="stable", ignore_index=True)
 
 
+def misfit_table(structure: Structure, nodes: np.ndarray) -> pd.DataFrame:
+    """Return ``misfit_``, worst first."""
+    amounts = np.zeros((0, 2)) if structure.misfit is None else structure.misfit
+    totals = amounts.sum(axis=1)
+    worst = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
+    dependence, shape = amounts[worst].T
+    return pd.DataFrame({"node": nodes[worst], "dependence": dependence, "shape": shape})
+
+
 def merged_instruments(encoder: TableEncoder) -> dict[int, list[Hashable]]:
     """Return the variables that stand for several identical instruments, with their names."""
     names: dict[int, dict[Hashable, None]] = {}

@@ -17,11 +17,13 @@ from scipy.sparse import csr_array
 
 from skdag._findings.association import measure, other_parents
 from skdag._findings.imputations import Imputations
+from skdag._findings.soundness import are_among_likes, are_slight
 from skdag._findings.two_stage import TwoStage
 from skdag._graph.constraints import Constraints
 from skdag._graph.equivalence import apply_meek_rules, collider_arrows
 from skdag._graph.sparse import from_arrows, lookup, parent_lists, to_arrows
 from skdag.data import Dataset
+from skdag.search import Structure
 
 # Log odds. A collider at the source must be so plain that a further cause would show too.
 _LIKELY_COLLIDER, _PLAIN_COLLIDER = 3.0, 10.0
@@ -30,31 +32,39 @@ _SIGNIFICANCE = 0.05
 
 def find_evidence(
     imputations: Imputations,
-    dag: csr_array,
+    structure: Structure,
     constraints: Constraints,
     valid_instruments: np.ndarray,
     shares: list[np.ndarray],
     two_stage: TwoStage,
     pairs: csr_array,
-    reversals: csr_array | None,
 ) -> np.ndarray:
-    """Label each of ``to_arrows(dag)``. ``valid_instruments`` has one (instrument, gene) a row."""
-    data, arrows = imputations.data, to_arrows(dag)
+    """Label each of the arrows. ``valid_instruments`` has one (instrument, gene) a row."""
+    data, dag, reversals = imputations.data, structure.dag, structure.reversals
+    arrows = to_arrows(dag)
     sources, targets = arrows.T
     known = ~constraints.allows(targets, sources)
     instrumented = _instrumented(data, arrows, valid_instruments)
     in_collider = lookup(collider_arrows(dag), sources, targets)
     graph = from_arrows(np.vstack([arrows, valid_instruments]), data.n_variables)
-    doubtful = ~known & _open_to_selection(imputations, graph, arrows, in_collider)
+    # Where form is in doubt, the prior for coarse causes supplies those odds.
+    least_log_odds = 0.0 if structure.doubts_form else _LIKELY_COLLIDER
+    doubtful = ~known & _open_to_selection(imputations, graph, arrows, in_collider, least_log_odds)
     for own in shares:  # of one whole, which makes them dependent without any cause
         doubtful |= ~known & np.isin(arrows, own).all(axis=1)
     if reversals is not None:  # a collider that only curves or noise have made is no evidence
         doubtful |= ~(known | instrumented) & (lookup(reversals, sources, targets) > 0.5)
 
+    if (is_slight := are_slight(data, structure, graph, arrows)).any():
+        large = from_arrows(arrows[~is_slight], data.n_nodes)
+        in_collider &= lookup(collider_arrows(large), sources, targets)
+        doubtful |= ~(known | instrumented) & is_slight
+
     seeds = (known | instrumented | in_collider | _beside_pair(dag, pairs, arrows)) & ~doubtful
     implied = _implied(arrows, seeds, data.n_nodes)
     if doubtful.any():  # keep what does not pass through a doubtful arrow
         implied[~doubtful] &= _implied(arrows[~doubtful], seeds[~doubtful], data.n_nodes)
+    implied &= instrumented | ~are_among_likes(data, structure, arrows)
     moves_target = two_stage.is_valid & (two_stage.p_values < _SIGNIFICANCE)
     conditions = [known, doubtful, moves_target, implied]
     return np.select(conditions, ["knowledge", "form", "instrument", "collider"], default="form")
@@ -94,6 +104,7 @@ def _open_to_selection(
     graph: csr_array,
     arrows: np.ndarray,
     in_collider: np.ndarray,
+    least_log_odds: float,
 ) -> np.ndarray:
     """Tell for each arrow whether sampling by its binary source could have reversed it."""
     data = imputations.data
@@ -103,7 +114,7 @@ def _open_to_selection(
     log_odds = np.zeros(len(arrows))
     log_odds[checked] = _collider_log_odds(imputations, graph, arrows[checked])
     from_collider = np.isin(arrows[:, 0], arrows[in_collider & (log_odds > _PLAIN_COLLIDER), 1])
-    return from_binary & ~from_collider & (log_odds < _LIKELY_COLLIDER)
+    return from_binary & ~from_collider & (log_odds <= least_log_odds)
 
 
 def _collider_log_odds(

@@ -15,6 +15,7 @@ from skdag._score.evidence import Prior, Responsibilities, weigh
 from skdag._score.forms import Forms
 from skdag._score.loadings import Loadings
 from skdag._score.tails import Tails, tail_cost
+from skdag.data._doubts import Doubts, doubt_cost
 
 
 @struct
@@ -30,6 +31,7 @@ class Model(NamedTuple):
     weigh_loadings: int  # the address of that kernel; 0 if there are no factors
     prior: Prior
     tails: Tails
+    doubts: Doubts
     n_required: np.ndarray
     fit_cache: np.ndarray  # summaries of the fits that pass over the rows
     summary: np.ndarray
@@ -64,6 +66,7 @@ def compute_score(model: Model, node: int, parents: np.ndarray) -> float:
     cost = 0.0
     for index in range(model.n_required[node], parents[SIZE]):
         cost += tail_cost(model.tails, parents[index], node)
+        cost += doubt_cost(model.doubts, parents[index], node)
     if model.weigh_loadings:
         cost -= call(model.weigh_loadings, (model.work, model.loadings, node, parents))
     return -cost + weigh(

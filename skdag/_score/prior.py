@@ -58,6 +58,11 @@ def bic_prior(data: Dataset, space: Space) -> Prior:
     )
 
 
+def neutral_prior(data: Dataset, space: Space) -> Prior:
+    """Return BIC for the additive models, with the cell models at their neutral shares."""
+    return bic_prior(data, space)._replace(model_shares=np.array([NEUTRAL_MODELS] * 2))
+
+
 def edge_costs(data: Dataset, graph: np.ndarray) -> EdgeCosts:
     """Return the log odds against an edge between nodes, and against a stray instrument."""
     parents = arrows_of(graph)[:, 0]
@@ -85,6 +90,8 @@ def learn_prior(
         component_counts += own.components[0] / len(responsibilities)
         model_counts += own.models / len(responsibilities)
     model_counts += NEUTRAL_MODELS
+    # An effect has one size only in one stratum, and equivalent graphs give it different sizes.
+    learns_sizes = len(data.strata) == 1 and not data.doubts.is_general
     return Prior(
         size_weights=size_weights,
         degree_weights=degree_weights,
@@ -93,8 +100,7 @@ def learn_prior(
         mixture_weights=_mixture_weights(radii, component_counts),
         model_shares=model_counts / model_counts.sum(axis=1, keepdims=True),
         coefficient_cost=_coefficient_cost(data),
-        learned_share=learned_share
-        * (len(data.strata) == 1),  # an effect has one size only in one stratum
+        learned_share=learned_share * learns_sizes,
     )
 
 

@@ -17,6 +17,7 @@ from skdag._numba.linalg import invert, log_det
 from skdag._numba.random import mix
 from skdag._numba.structs import struct
 from skdag._score.tails import Tails, tail_cost
+from skdag.data._doubts import Doubts, doubt_cost
 
 
 @struct
@@ -28,6 +29,7 @@ class QuickScore(NamedTuple):
     edge_costs: np.ndarray  # by parent
     parameter_costs: np.ndarray  # by the number of coefficients of an edge
     tails: Tails
+    doubts: Doubts
     # [node, parent] is set where a term may join the two, which this score cannot see. Such an
     # arrow is free here, and left to the full score. With no terms, there are no rows.
     is_hinted: np.ndarray
@@ -52,7 +54,7 @@ def _penalty(score: QuickScore, parent: int, node: int) -> float:
         return 0.0
     n_coefficients = _width(score, parent) * _width(score, node)
     cost = score.edge_costs[parent] + score.parameter_costs[n_coefficients]
-    return cost + tail_cost(score.tails, parent, node)
+    return cost + tail_cost(score.tails, parent, node) + doubt_cost(score.doubts, parent, node)
 
 
 @subkernel

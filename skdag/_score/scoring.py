@@ -88,7 +88,7 @@ def quick_score(data: Dataset, space: Space, costs: EdgeCosts, screens: bool = F
 
     If it only ``screens`` for the full score, it lets the hinted arrows pass.
     """
-    hints = data.hints if screens else None
+    hints = data.hints if screens and not data.doubts.is_general else None
     sizes = np.arange(data.widths.max() ** 2 + 1)
     work = _gram_work(data, space)
     if data not in _QUICK_CACHES:
@@ -101,6 +101,7 @@ def quick_score(data: Dataset, space: Space, costs: EdgeCosts, screens: bool = F
         edge_costs=np.where(np.arange(data.n_variables) < data.n_nodes, costs.edge, costs.stray),
         parameter_costs=parameter_costs(data, sizes),
         tails=Tails.of(data),
+        doubts=deepcopy(data.doubts),
         is_hinted=np.zeros((0, 0), dtype=bool) if hints is None else hints.astype(bool).toarray(),
         cache=_QUICK_CACHES[data].table(),
         missed=np.zeros((2, len(work.lambdas)), dtype=np.int64),
@@ -121,12 +122,17 @@ class Fits:
         caches: bool = True,
         form_shares: np.ndarray | None = None,
     ) -> None:
+        trusts_form = not data.doubts.is_general
         self.form_shares = form_shares  # None for straight lines and normal noise
         # A few heavy or dependent rows would pass for a cell with a variance of its own.
         is_even = data.sample.weights is None and data.sample.is_independent
-        self.regress_by_cell = regress_by_cell and is_even
+        self.regress_by_cell = regress_by_cell and is_even and trusts_form
         self.n_coefficients = use_logit * max_coefficients(data.n_rows)
         stands_in = has_stand_in(data, self.n_coefficients) | (not data.sample.is_independent)
+        if not trusts_form:  # a survival node is a sink, so its form decides no direction
+            stands_in[: data.n_nodes] |= [
+                family_of(data, node).name != "survival" for node in range(data.n_nodes)
+            ]
         self.families = [
             GAUSSIAN if stands_in[node] else family_of(data, node) for node in range(data.n_nodes)
         ]
@@ -206,6 +212,7 @@ class Weighting(NamedTuple):
             weigh_loadings(work, loadings, 0, no_parents) if data.loadings else 0,
             prior,
             tails=Tails.of(data),
+            doubts=deepcopy(data.doubts),
             n_required=space.n_required(),
             fit_cache=fits.fit_cache.table(),
             summary=summary,

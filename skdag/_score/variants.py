@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from skdag._graph.parents import SIZE
 from skdag._graph.sparse import from_arrows, parent_lists
 from skdag._score.forms import CHOSEN, neutral_shares
-from skdag._score.prior import NEUTRAL_MODELS, bic_prior
+from skdag._score.prior import neutral_prior
 from skdag._score.scoring import Fits, Weighting, score_sets
 from skdag._score.space import Space
 from skdag.data import Dataset
@@ -37,7 +37,7 @@ def choose_models(data: Dataset, graph: csr_array) -> Choices:
         row[: len(parents)], row[SIZE] = parents, len(parents)
     no_arrows = from_arrows([], data.n_nodes)
     space = Space(sets, no_arrows, no_arrows)  # in which this is the only graph
-    prior = bic_prior(data, space)._replace(model_shares=np.array([NEUTRAL_MODELS] * 2))
+    prior = neutral_prior(data, space)
     shares = neutral_shares(has_noise=False)
     fits = Fits(data, use_amounts=False, caches=False, form_shares=shares if data.terms else None)
     scorer = Weighting(fits, prior).scorer(data, space)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from skdag.data._design import Design
+from skdag.data._doubts import Doubts
 from skdag.data._gram import complete_blocks, compute_gram, orthonormal_basis, residualize
 from skdag.data._sample import Sample
 from skdag.data._terms import Owners, Term, inputs_of, make_term
@@ -99,6 +100,8 @@ class Dataset(Design):
 
     restated: frozenset[int] = frozenset()  # the variables that ``with_columns`` has changed
     terms: Sequence[Term] = ()
+    doubts = Doubts.none()  # until a search has seen the node models fail
+    observed: np.ndarray | None = None  # some rows, with NaN for the cells that were missing
     hints: csr_array | None = None
     loadings: Any = None  # for the score, if a search has adjusted the table for hidden factors
 
@@ -176,6 +179,12 @@ class Dataset(Design):
         twin.terms, twin.hints, twin._unadjusted = whole.terms, hints, self._unadjusted and whole
         for each in whole, twin:
             vars(each).pop("_wide", None)
+        return twin
+
+    def doubting(self, doubts: Doubts) -> "Dataset":
+        """Return the table with further costs on its arrows."""
+        twin = copy(self)
+        twin.doubts = doubts
         return twin
 
     @property

@@ -95,6 +95,11 @@ class Structure:
         None if the search is linear.
     reversals : csr_array of float, or None
         ``[i, j]`` is how often linear Gaussian models chose ``j -> i``, if others were used.
+    misfit : ndarray of shape (n_nodes, 2), or None
+        For each node whose model fails its checks, the nats a row that it misses through noise
+        that follows its parents, and through noise that is not normal. Zeros for the other nodes.
+    doubts_form : bool
+        Whether the models fail so widely that their form was given no say in the directions.
 
     Examples
     --------
@@ -118,6 +123,8 @@ class Structure:
     confounded: csr_array | None = None
     terms: tuple[tuple[int, ...], ...] | None = None
     reversals: csr_array | None = None
+    misfit: np.ndarray | None = None
+    doubts_form: bool = False
 
 
 class Search(BaseEstimator, ABC):

@@ -13,8 +13,10 @@ from skdag._score.prior import learn_form_shares, learn_prior
 from skdag._score.scoring import Fits, Weighting, find_responsibilities
 from skdag._score.space import Space, to_dag
 from skdag.data import Dataset
+from skdag.data._doubts import Doubts
 from skdag.search._base import Problem
 from skdag.search._order.agreement import average
+from skdag.search._order.checking import Pilot, check_models
 from skdag.search._order.optima import Optima
 from skdag.search._order.proposals import Proposals
 from skdag.search._order.seeding import add_pairs_of_parents
@@ -32,17 +34,25 @@ class Nonlinearity:
     signs : Signs or None
         What the first run saw.
     shares : ndarray or None
-        The prior of the terms and of the noise. None if there are no signs.
+        The prior of the terms and of the noise. None if there are no signs, or if form is in doubt.
+    doubts : Doubts or None
+        What follows from the checks of the node models, if any fails.
     linear_dags : list of csr_array
         The optima that the runs went on from.
     """
 
     def __init__(self, is_allowed: bool) -> None:
-        self._is_pending = is_allowed
+        self._is_pending = self._is_unchecked = is_allowed
+        self.doubts: Doubts | None = None
         self.signs: Signs | None = None
         self.shares: np.ndarray | None = None
         self._prior: Prior | None = None
         self.linear_dags: list[csr_array] = []
+
+    @property
+    def has_forms(self) -> bool:
+        """Whether the runs score curves, products or shaped noise."""
+        return self.shares is not None
 
     def look(self, data: Dataset, optimum: Callable[[], np.ndarray], proposals: Proposals) -> None:
         """Look at an optimum, once, and pass any hints to the selector."""
@@ -52,11 +62,24 @@ class Nonlinearity:
                 self.shares = neutral_shares(self.signs.has_noise)
                 proposals.ask_with(self.signs.hints)
 
+    def check(
+        self, data: Dataset, optimum: Callable[[], np.ndarray], run_pilot: Callable[[], Pilot]
+    ) -> None:
+        """Check the widened models, once. If they fail in general, the runs do without them."""
+        if self._is_unchecked:
+            self._is_unchecked = False
+            self.doubts = check_models(data, optimum(), bool(self.signs), run_pilot)
+            if self.doubts and self.doubts.is_general:
+                self.shares, self.linear_dags = None, []
+
     def widen(self, problem: Problem) -> Problem:
-        """Return the problem with the terms that there are signs of."""
-        if not self.signs or problem.data.hints is not None:
-            return problem
-        return replace(problem, data=problem.data.with_terms(self.signs.terms, self.signs.hints))
+        """Return the problem with the terms that there are signs of, and with any doubts."""
+        data = problem.data
+        if self.signs and data.hints is None:
+            data = data.with_terms(self.signs.terms, self.signs.hints)
+        if self.doubts and data.doubts is not self.doubts:
+            data = data.doubting(self.doubts)
+        return replace(problem, data=data)
 
     def learn(self, optima: Optima, proposals: Proposals, rng: np.random.Generator) -> None:
         """Search orders on the full score, the first time in turn with estimating its prior."""
@@ -83,7 +106,7 @@ class Nonlinearity:
 
     def seed(self, optima: Optima, space: Space, fits: Fits, rng: np.random.Generator) -> None:
         """Add to each graph the pairs of parents that act only together."""
-        if self.signs and self.signs.triples and (prior := self._prior):
+        if self.has_forms and self.signs and self.signs.triples and (prior := self._prior):
             scorer = Weighting(fits, prior).scorer(optima.problem.data, space)
             optima.graphs = [
                 add_pairs_of_parents(graph, self.signs.triples, space, scorer, rng)

@@ -1,6 +1,7 @@
 """Independent runs of the default search, each from a random order to its own probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import cycle, islice
 
@@ -8,11 +9,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from skdag._graph.parents import SIZE
+from skdag._parallel import Workers
 from skdag._score.prior import learn_prior
 from skdag._score.scoring import Fits, Weighting, find_responsibilities
 from skdag.search._base import Problem
 from skdag.search._order.agreement import average, variance_per_edge
 from skdag.search._order.chains import Chains, bulk
+from skdag.search._order.checking import Pilot
 from skdag.search._order.nonlinearity import Nonlinearity
 from skdag.search._order.optima import Optima
 from skdag.search._order.proposals import Proposals
@@ -78,9 +81,9 @@ class Runs:
         wanted = 2 * (variance_per_edge(shares) / tolerated) ** 2
         cost = self.proposals.space.choices.nnz * max(average(shares).sum() / data.n_nodes, 1)
         cost *= (bulk(data) / data.n_nodes) ** 2
-        if data.n_levels.any() or self.nonlinearity.signs:
+        if self.fits.reads_rows.any() or self.nonlinearity.has_forms:
             cost *= _CELL_COST * max(data.n_rows / 2000, 1)
-        cost *= _FORM_COST if self.nonlinearity.signs else 1
+        cost *= _FORM_COST if self.nonlinearity.has_forms else 1
         n_runs = min(wanted, _BUDGET / max(cost, 1), _MAX_RUNS) / self._problem.n_searches
         return int(n_runs) - len(shares) if n_runs >= 1.5 * len(shares) else 0
 
@@ -93,11 +96,12 @@ class Runs:
     def start(self, optima: Optima) -> Chains:
         """Improve first graphs, and return a chain at each that has learned its prior."""
         self._cool(optima)
-        self.nonlinearity.look(
-            optima.problem.data, partial(self.to_look_at, optima), self.proposals
-        )
-        if self.nonlinearity.signs:
-            optima.problem = self.problem
+        self._examine(partial(self.to_look_at, optima))
+        optima.problem = self.problem
+        if self.nonlinearity.doubts:  # which change the quick score
+            self._table_fits = Fits(self.problem.data, use_logit=False)
+            self._cool(optima)
+        if self.nonlinearity.has_forms:
             self.nonlinearity.learn(optima, self.proposals, self._rng)
             shares = self.nonlinearity.shares
             self._table_fits = Fits(self.problem.data, use_logit=False, form_shares=shares)
@@ -111,7 +115,7 @@ class Runs:
             self._polish(optima)
             chains = self._chains(optima)
         # The search for curves has had a round of its own.
-        chains.learn(self._problem.constraints, n_rounds=1 if self.nonlinearity.signs else 2)
+        chains.learn(self._problem.constraints, n_rounds=1 if self.nonlinearity.has_forms else 2)
         self._priors = [state.prior for state in chains.states]
         return chains
 
@@ -119,7 +123,7 @@ class Runs:
         """Start runs where the first ones disagreed, from the priors that those learned."""
         optima = self.climb(n_runs)
         optima.priors = list(islice(cycle(self._priors), n_runs))
-        if self._cell_share > _SOME_CELLS or self.nonlinearity.signs:  # or the scores are alike
+        if self._cell_share > _SOME_CELLS or self.nonlinearity.has_forms:  # or the scores are alike
             self._polish(optima)
         else:
             self._cool(optima)
@@ -140,7 +144,19 @@ class Runs:
     def look_if_small(self) -> None:
         """Look for nonlinearity here, before any run on a variation of this table does."""
         if bulk(self._problem.data) <= _SMALL:
-            self.nonlinearity.look(self._problem.data, lambda: self._unseeded, self.proposals)
+            self._examine(lambda: self._unseeded)
+
+    def _examine(self, optimum: Callable[[], np.ndarray]) -> None:
+        self.nonlinearity.look(self._problem.data, optimum, self.proposals)
+        self.nonlinearity.check(self.problem.data, optimum, self._run_pilot)
+
+    def _run_pilot(self) -> Pilot:
+        """Start one run with no seed, so that the table alone decides what is doubted."""
+        quiet = Workers(self._problem.workers.n_jobs)
+        runs = Runs(replace(self.problem, seed=0, workers=quiet), self.nonlinearity)
+        graph = runs.start(runs.climb(1)).states[0].graph
+        self.proposals.include(graph)
+        return Pilot(graph, runs.proposals.space, runs.fits)
 
     @cached_property
     def _unseeded(self) -> np.ndarray:

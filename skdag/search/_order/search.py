@@ -16,6 +16,7 @@ from skdag._score.space import to_dag
 from skdag.search._base import Problem, Search, Structure
 from skdag.search._order.agreement import agreement, average
 from skdag.search._order.chains import MIN_AGREEMENT, Chains, choose_sweeps
+from skdag.search._order.checking import measure_misfit
 from skdag.search._order.draws import Draws, are_doubtful, given_factors
 from skdag.search._order.factors import find_factors, has_signs_of_factors
 from skdag.search._order.nonlinearity import Nonlinearity
@@ -61,7 +62,8 @@ class OrderSearch(Search):
         and learn how common those are. False assumes that there are none.
     nonlinear : bool, default=True
         Whether to allow for curves, for parents that act only together, and for noise that is not
-        Gaussian, if the table shows signs of them. False gives the classical model.
+        Gaussian, if the table shows signs of them, and to doubt the node models where they fail
+        their checks. False gives the classical model.
 
     Examples
     --------
@@ -145,6 +147,8 @@ class OrderSearch(Search):
             confounded=confounded,
             terms=terms_in_use(problem.data, dag) if self.nonlinear else None,
             reversals=runs.nonlinearity.reversals(),
+            misfit=measure_misfit(problem.data, dag) if runs.nonlinearity.doubts else None,
+            doubts_form=problem.data.doubts.is_general,
         )
 
     def find_factors(self, problem: Problem, graph: np.ndarray | None = None) -> Factors | None:

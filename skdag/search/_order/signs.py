@@ -14,6 +14,7 @@ from scipy.special import chdtrc, chdtri
 from skdag._families import GAUSSIAN, family_of
 from skdag._families.multinomial import fit_multinomial
 from skdag._graph.sparse import from_arrows, parent_lists, to_arrows
+from skdag._linear.shapes import CLIP, shape_statistic, spaced_rows, standardize
 from skdag._parallel import batches
 from skdag._score.space import parent_tuples, to_dag
 from skdag._score.variants import choose_models
@@ -31,7 +32,6 @@ _PAIR_BUDGET, _TRIPLE_BUDGET = 4e8, 1e8  # multiplications
 _N_SUSPECTS = 6
 _LENIENCY = 0.7  # the share of the test's critical value that makes a suspect worth testing
 _HINTS_PER_NODE = 5
-_CLIP = 3.0  # standard deviations, so that a few rows cannot make a sign
 
 
 class Signs(NamedTuple):
@@ -112,11 +112,11 @@ class _Residuals:
         self.children = parent_lists(to_dag(graph).T)
         self.continuous = _can_bend(data)
         self.owners = np.repeat(np.arange(data.n_nodes), data.widths[: data.n_nodes])
-        self.rows = _spaced(data.n_rows, _MANY_ROWS)
+        self.rows = spaced_rows(data.n_rows, _MANY_ROWS)
         self.weights = data.row_weights[self.rows]
         self.size = self.weights.sum()
         design = data.design[:, self.rows].astype(np.float32)
-        self.values = _standardize(design[: len(self.owners)] - self._slopes() @ design)
+        self.values = standardize(design[: len(self.owners)] - self._slopes() @ design)
         # An estimated rate or trait stands for the true one in correlations, not higher moments.
         self.is_near_estimate = np.isin(np.arange(data.n_nodes), [*data.restated, *_ratings(data)])
         joined = to_dag(graph)
@@ -141,11 +141,11 @@ class _Residuals:
     def _bends(self, variables: np.ndarray, rows: slice) -> np.ndarray:
         """Return the square and the cube of each variable, orthonormal to its line."""
         whole = self.data.unadjusted
-        line = _standardize(whole.design[:, self.rows][:, rows][whole.starts[variables]], np.inf)
-        clipped = line.clip(-_CLIP, _CLIP)
-        square = _standardize(_without(clipped * clipped, line), np.inf)
+        line = standardize(whole.design[:, self.rows][:, rows][whole.starts[variables]], np.inf)
+        clipped = line.clip(-CLIP, CLIP)
+        square = standardize(_without(clipped * clipped, line), np.inf)
         cube = _without(_without(clipped * clipped * clipped, line), square)
-        return np.stack([square, _standardize(cube, np.inf)])
+        return np.stack([square, standardize(cube, np.inf)])
 
     def _curve_shares(self, rows: slice) -> np.ndarray:
         """Return the share of each node's residual variance that each variable's bends explain."""
@@ -198,12 +198,8 @@ class _Residuals:
         ]
         if not (nodes and data.sample.is_independent):
             return False
-        values = _standardize(self.values[data.starts[nodes]], np.inf)
-        sizes = np.abs(values)
-        # Both means have these moments for a standard normal sample that was clipped like this.
-        skew = (values * sizes).mean(axis=1) / 0.655
-        tails = (sizes.mean(axis=1) - 0.7991) / 0.203
-        return bool((skew**2 + tails**2).max() * self.size > chdtri(2, _LEVEL / 10 / len(nodes)))
+        largest = shape_statistic(self.values[data.starts[nodes]]).max()
+        return bool(largest * self.size > chdtri(2, _LEVEL / 10 / len(nodes)))
 
     def find_triples(self, only_hidden: bool) -> dict[tuple[int, ...], float]:
         """Return the nodes that depend on each other in threes, with their correlations."""
@@ -289,18 +285,7 @@ class _Residuals:
         return [*self.parents[node], *self.children[node]]
 
     def _affordable(self, n_rows: float) -> slice:
-        return _spaced(self.values.shape[1], max(n_rows, _FEW_ROWS))
-
-
-def _spaced(n_rows: int, wanted: float) -> slice:
-    """Return about so many rows, evenly spaced."""
-    return slice(None, None, max(round(n_rows / wanted), 1))
-
-
-def _standardize(columns: np.ndarray, clip: float = _CLIP) -> np.ndarray:
-    columns = (columns - columns.mean(axis=1, keepdims=True)).astype(np.float32, copy=False)
-    columns /= np.sqrt(np.vecdot(columns, columns) / columns.shape[1] + 1e-9)[:, None]
-    return columns.clip(-clip, clip, out=columns)
+        return spaced_rows(self.values.shape[1], max(n_rows, _FEW_ROWS))
 
 
 def _without(columns: np.ndarray, others: np.ndarray) -> np.ndarray:
