@@ -11,10 +11,9 @@ from skdag._families.rates import at_equal_depth
 from skdag._graph.constraints import Constraints
 from skdag._knowledge import Rules
 from skdag._linear.shapes import spaced_rows
+from skdag._misfit import CHECKED_ROWS
 from skdag.data import Dataset, Sample
 from skdag.search import Structure
-
-_OBSERVED_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,7 @@ class EncodedTable:
             self.families,
         )
         data.raw_scales = data.unadjusted.raw_scales = self.raw_scales
-        data.observed = self.values[spaced_rows(data.n_rows, _OBSERVED_ROWS)]
+        data.observed = self.values[spaced_rows(data.n_rows, CHECKED_ROWS)]
         data = at_equal_depth(data)
         return data.with_terms(self.terms) if self.terms else data
 

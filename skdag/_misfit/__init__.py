@@ -5,7 +5,7 @@ shape and one spread whatever the parents are. Where those fail, the better like
 the direction which hides the failure better, and more rows only make it surer.
 """
 
-from skdag._misfit.checks import Misfit, check_nodes
+from skdag._misfit.checks import CHECKED_ROWS, Misfit, check_nodes
 from skdag._misfit.doubts import find_doubts
 
-__all__ = ["Misfit", "check_nodes", "find_doubts"]
+__all__ = ["CHECKED_ROWS", "Misfit", "check_nodes", "find_doubts"]

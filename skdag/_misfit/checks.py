@@ -17,7 +17,7 @@ from skdag._families import GAUSSIAN, family_of
 from skdag._linear.shapes import shape_statistic, spaced_rows, standardize
 from skdag.data import Dataset, Sample
 
-_MAX_ROWS = 5000
+CHECKED_ROWS = 5000
 _ROWS_PER_CELL, _ROWS_PER_SLOPE = 20, 3
 _LEVEL = 0.01  # the chance that a table whose models are right has a node that fails
 _TYPICAL_MISFIT = 0.01  # in nats a row: the median over the nodes of real tables
@@ -98,7 +98,7 @@ def _test(
         warped = data.unadjusted.column(node) * data.scales[node] + data.means[node]
         raw = np.interp(warped, *data.raw_scales[node])
         responses.append(_residuals(raw[None], data.adjusters)[0])
-    each = [_standardized_noise(data, response, sloped, labels) for response in responses]
+    each = [_standardized_noise(data, node, response, sloped, labels) for response in responses]
     if len(each[0][0]) < _ROWS_PER_CELL:
         return None
     return min((_chi_squares(*own, needs_normal) for own in each), key=lambda x: x[1] + x[3])
@@ -117,20 +117,24 @@ def _chi_squares(noise: np.ndarray, features: np.ndarray, needs_normal: bool) ->
 
 
 def _standardized_noise(
-    data: Dataset, response: np.ndarray, sloped: list[int], labels: list[int]
+    data: Dataset, node: int, response: np.ndarray, sloped: list[int], labels: list[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the residuals, and what they might depend on, in the cells that have rows."""
     wide, sample = data.wide, data.sample
     columns = wide.columns(*data.as_parents(*sloped, *labels))
     if sample.is_independent:
-        rows = spaced_rows(data.n_rows, _MAX_ROWS)
-        table = np.vstack([response[rows], wide.design[columns, rows]])
-        codes = data.codes[data.code_rows[labels], rows]
+        rows = np.arange(data.n_rows)[spaced_rows(data.n_rows, CHECKED_ROWS)]
+        if data.observed is not None:  # a filled cell follows whatever model filled it
+            rows = rows[~np.isnan(data.observed[:, [node, *sloped, *labels]]).any(axis=1)]
+        table = np.vstack([response[rows], wide.design[np.ix_(columns, rows)]])
+        codes = data.codes[np.ix_(data.code_rows[labels], rows)]
     else:  # the models of such rows have no cells
         unweighted = Sample(data.n_rows, None, None, sample.groups, sample.autocorrelation)
         transform = unweighted.strata()[0].transform
-        table = transform(np.vstack([response, wide.design[columns]]))[:, :_MAX_ROWS]
+        table = transform(np.vstack([response, wide.design[columns]]))[:, :CHECKED_ROWS]
         codes = np.empty((0, table.shape[1]), dtype=np.int64)
+    if table.shape[1] < _ROWS_PER_CELL + len(table):
+        return np.empty(0), np.empty((0, 0))
     left = _residuals(table[:1], table[1:])
     slopes = table[1 : 1 + len(sloped)]
     features = np.vstack([slopes, table[:1] - left]) if len(sloped) > 1 else slopes

@@ -101,7 +101,7 @@ class Dataset(Design):
     restated: frozenset[int] = frozenset()  # the variables that ``with_columns`` has changed
     terms: Sequence[Term] = ()
     doubts = Doubts.none()  # until a search has seen the node models fail
-    observed: np.ndarray | None = None  # some rows, with NaN for the cells that were missing
+    observed: np.ndarray | None = None  # evenly spaced rows, with NaN for the filled cells
     hints: csr_array | None = None
     loadings: Any = None  # for the score, if a search has adjusted the table for hidden factors
 
