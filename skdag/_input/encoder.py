@@ -151,7 +151,8 @@ class TableEncoder:
         self._codes = table.codes
         self.rows = covariates.complete_rows(table.numbers[is_covariate], self._names[is_covariate])
         table.numbers, index = table.numbers[:, self.rows], frame.index[self.rows]
-        del frame  # with indicators it is a copy, and a screen is large
+        timed = given_frame.iloc[self.rows] if self.endpoints else pd.DataFrame()
+        del frame, given_frame  # with indicators they are a copy, and a screen is large
         self.removal = read_removal(source, index, self._names, table.numbers)
         if declared is None:  # the few values of a residual are no levels, but show its batch
             residuals = np.flatnonzero(self.removal.is_residual).tolist()
@@ -216,7 +217,7 @@ class TableEncoder:
         self._warp_first(values, is_node & ~is_categorical)
         variables = enumerate(self._coding.columns.tolist())
         self._ordered = {v: ordered[column] for v, column in variables if column in ordered}
-        self._add_endpoints(values, given_frame.iloc[self.rows], names)
+        self._add_endpoints(values, timed, names)
         self._describe_variables(names)
         self._describe_instruments(names, pairs)
         self._warn_of_outliers(index, names)
