@@ -118,7 +118,9 @@ def mdag_replicate(case: str, seed: int, quick: bool) -> list[Row]:
     return rows
 
 
-def sirdag_replicate(case: str, seed: int, n_genes: int) -> list[Row]:
+def sirdag_replicate(
+    case: str, seed: int, n_genes: int, alphas: list[float], skipped: list[str]
+) -> list[Row]:
     kind, edges_per_gene, n_snps = SIRDAG_CASES[case]
     design = {"instrumented_share": 1, "snps_per_gene": n_snps, "graph": kind}
     complete = make_eqtl_dag(550, n_genes, edges_per_gene * n_genes, **design, random_state=seed)
@@ -126,7 +128,9 @@ def sirdag_replicate(case: str, seed: int, n_genes: int) -> list[Row]:
     for instrumented, share in INSTRUMENTED.items():
         data = keep_instruments(complete, share)
         methods = SIRDAG_METHODS if share else SIRDAG_METHODS | SIRDAG_BASELINES
-        for (name, method), alpha in product(methods.items(), ALPHAS):
+        for (name, method), alpha in product(methods.items(), alphas):
+            if name in skipped:
+                continue
             graph, seconds = timed(method, data, alpha)
             distance = metrics.structural_hamming_distance(data.adjacency, graph)
             setting = {"case": case, "instrumented": instrumented, "method": name, "alpha": alpha}
@@ -145,12 +149,16 @@ def main() -> None:
     command = parser(__doc__, [*MDAG_CASES, *SIRDAG_CASES])
     command.add_argument("--replicates", type=int, default=2, help="data sets a case (default: 2)")
     command.add_argument("--genes", type=int, default=100, help="of sirdag-* (default: 100)")
+    command.add_argument("--alphas", type=float, nargs="+", default=ALPHAS, help="of sirdag-*")
+    command.add_argument(
+        "--skip", nargs="+", choices=SIRDAG_METHODS, default=[], help="methods of sirdag-*"
+    )
     command.add_argument("--jobs", type=int, default=1, help="processes (default: 1)")
     options = command.parse_args()
     seeds = range(1 if options.quick else options.replicates)
 
-    def run(replicate: Callable[..., list[Row]], cases: list[str], size: Any) -> Iterator[Row]:
-        work = (delayed(replicate)(case, seed, size) for case, seed in product(cases, seeds))
+    def run(replicate: Callable[..., list[Row]], cases: list[str], *more: Any) -> Iterator[Row]:
+        work = (delayed(replicate)(case, seed, *more) for seed, case in product(seeds, cases))
         return chain.from_iterable(Parallel(options.jobs, return_as="generator")(work))
 
     if cases := [case for case in chosen_cases(options) if case in MDAG_CASES]:
@@ -160,7 +168,8 @@ def main() -> None:
 
     if cases := [case for case in chosen_cases(options) if case in SIRDAG_CASES]:
         n_genes = 12 if options.quick else options.genes
-        runs = collect(run(sirdag_replicate, cases, n_genes), "sirdag", options.quick)
+        rows = run(sirdag_replicate, cases, n_genes, options.alphas, options.skip)
+        runs = collect(rows, "sirdag", options.quick)
         settings = ["case", "instrumented", "method"]
         show(runs.pivot_table("distance", settings, "alpha", sort=False).reset_index())
         figure = draw_sirdag(runs, baselines=list(SIRDAG_BASELINES))
