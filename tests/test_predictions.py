@@ -234,6 +234,18 @@ def test_many_weak_links_improve_a_prediction():
     assert np.all(np.divide(errors(learned), errors(bare)) < 0.997)
 
 
+def test_weak_links_do_not_overturn_a_level_that_its_parent_all_but_fixes():
+    rng = np.random.default_rng(0)
+    links = np.triu(rng.normal(0, 0.045, (30, 30)), 1)
+    X = pd.DataFrame(rng.normal(size=(1000, 30)) @ np.linalg.inv(np.eye(30) - links))
+    X[0] = rng.choice(list("abc"), 1000, p=[0.6, 0.37, 0.03])
+    X[30] = X[0].where(rng.random(1000) > 0.02, "a")
+    model = MixedDAG(search=OrderSearch(n_factors=0, confounding=False)).fit(X)
+    bare = MixedDAG(search=FixedGraph(model.edges_)).fit(X)
+    change = model.predict_node_proba(X, 30) - bare.predict_node_proba(X, 30)
+    assert 0 < change.abs().to_numpy().max() < 0.1
+
+
 def test_a_learned_graph_that_is_right_predicts_as_if_it_were_given(gaussian):
     X, model, *_ = gaussian
     learned = MixedDAG(knowledge=Knowledge(roots=["a"])).fit(X)

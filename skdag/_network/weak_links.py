@@ -17,8 +17,9 @@ from skdag._network.expectation import Decoder, Question
 from skdag._network.network import Network, with_depth
 from skdag.data import Dataset
 
-_MAX_COLUMNS, _MAX_ROWS = 300, 5000  # more rows would turn the links that matter into edges
+_MAX_COLUMNS, _MAX_ROWS = 200, 5000  # more rows would turn the links that matter into edges
 _LEAST_Z = 3.0  # so that a graph that is right keeps its exact answers
+_MAX_TILT = 0.5  # in log odds. More is no weak link, but a rare level that is far from normal.
 _RIDGE = 1e-6
 _BATCH_CELLS = 2_000_000
 _STEP = 0.5  # standard deviations, over which a skewed column's slope is taken
@@ -56,13 +57,17 @@ class WeakLinks:
         is_seen = ~holes.T.repeat(whole.widths, axis=0)
         if not _share_beyond_chance(errors * is_seen, weights, is_free):
             return None
+        linear = errors * weights @ errors.T
         for node, model in enumerate(network.models[: whole.n_nodes]):
             if model.given and (means := _mean_block(whole, node, model, rows)) is not None:
                 errors[whole.columns(node)] = design[whole.columns(node)] - means.T
         if not (share := _share_beyond_chance(errors * is_seen, weights, is_free)):
             return None
-        moments = errors * weights @ errors.T + _RIDGE * np.eye(len(errors))
-        both = np.array([moments * np.where(is_across, kept, 1) for kept in (0, share)])
+        # Rows are read through linear models, so the errors keep at least the variances of those.
+        moments = errors * weights @ errors.T
+        values, axes = np.linalg.eigh((linear - moments) * ~is_across)
+        plain = moments * ~is_across + axes * values.clip(_RIDGE) @ axes.T
+        both = np.array([plain, plain + share * moments * is_across])
         paths = np.linalg.inv(to_errors)
         return cls(whole, paths @ both @ paths.T, n_visible)
 
@@ -70,11 +75,12 @@ class WeakLinks:
         """Move expected numbers and tilt level probabilities, in place."""
         seen = np.where(question.is_cut, np.nan, question.values)
         design = np.hstack([self._block(v, seen[:, v]) for v in self._variables])
-        (plain, variances), (linked, _) = (_condition(own, design) for own in self._precisions)
+        plain, linked = (_condition(own, design) for own in self._precisions)
         for variable in answers.keys() & self._variables:
             own, answer = self._owners == variable, answers[variable]
             if variable in self._contrasts:
-                tilts = (linked - plain)[:, own] / variances[:, own] @ self._contrasts[variable].T
+                tilts = (linked - plain)[:, own] @ self._contrasts[variable].T
+                tilts = tilts.clip(-_MAX_TILT, _MAX_TILT)
                 answer[:] = softmax(np.log(answer.clip(1e-300)) + tilts, axis=1)
             else:
                 centres = plain[:, own] + [-_STEP, _STEP]
@@ -118,11 +124,11 @@ def _share_beyond_chance(errors: np.ndarray, weights: np.ndarray, is_free: np.nd
     return float(1 - 1 / statistics.mean())
 
 
-def _condition(precision: np.ndarray, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and the variance of each missing cell, given the rest of its row."""
+def _condition(precision: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """Return the mean of each missing cell, given the rest of its row."""
     holes = np.isnan(design)
     pulls, counts = -np.nan_to_num(design) @ precision, holes.sum(axis=1)
-    means, variances = np.zeros_like(design), np.ones_like(design)
+    means = np.zeros_like(design)
     for count in np.unique(counts[counts > 0]):
         alike = np.flatnonzero(counts == count)
         for rows in np.array_split(alike, 1 + len(alike) * count**2 // _BATCH_CELLS):
@@ -131,5 +137,4 @@ def _condition(precision: np.ndarray, design: np.ndarray) -> tuple[np.ndarray, n
             covariances = np.linalg.inv(precision[patterns[:, :, None], patterns[:, None]])[which]
             cells = rows[:, None], columns
             means[cells] = np.einsum("ijk,ik->ij", covariances, pulls[cells])
-            variances[cells] = np.einsum("ijj->ij", covariances)
-    return means, variances
+    return means
