@@ -17,7 +17,7 @@ from scipy.sparse import csr_array
 
 from skdag._findings.association import measure, other_parents
 from skdag._findings.imputations import Imputations
-from skdag._findings.soundness import are_among_likes, are_slight
+from skdag._findings.soundness import are_frail
 from skdag._findings.two_stage import TwoStage
 from skdag._graph.constraints import Constraints
 from skdag._graph.equivalence import apply_meek_rules, collider_arrows
@@ -55,16 +55,15 @@ def find_evidence(
     if reversals is not None:  # a collider that only curves or noise have made is no evidence
         doubtful |= ~(known | instrumented) & (lookup(reversals, sources, targets) > 0.5)
 
-    if (is_slight := are_slight(data, structure, graph, arrows)).any():
-        large = from_arrows(arrows[~is_slight], data.n_nodes)
-        in_collider &= lookup(collider_arrows(large), sources, targets)
-        doubtful |= ~(known | instrumented) & is_slight
+    if (is_frail := are_frail(data, structure, graph, arrows)).any():
+        sound = from_arrows(arrows[~is_frail], data.n_nodes)
+        in_collider &= lookup(collider_arrows(sound), sources, targets)
+        doubtful |= ~(known | instrumented) & is_frail
 
     seeds = (known | instrumented | in_collider | _beside_pair(dag, pairs, arrows)) & ~doubtful
     implied = _implied(arrows, seeds, data.n_nodes)
     if doubtful.any():  # keep what does not pass through a doubtful arrow
         implied[~doubtful] &= _implied(arrows[~doubtful], seeds[~doubtful], data.n_nodes)
-    implied &= instrumented | ~are_among_likes(data, structure, arrows)
     moves_target = two_stage.is_valid & (two_stage.p_values < _SIGNIFICANCE)
     conditions = [known, doubtful, moves_target, implied]
     return np.select(conditions, ["knowledge", "form", "instrument", "collider"], default="form")

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from skdag._findings.association import other_parents
 from skdag._graph.sparse import from_arrows, lookup, parent_lists
 from skdag._linear.regression import whitener
 from skdag.data import Dataset
@@ -24,32 +23,19 @@ _ALIKE = 0.9  # a correlation
 _KEPT_LEAN = 0.5
 
 
-def are_slight(
+def are_frail(
     data: Dataset, structure: Structure, graph: csr_array, arrows: np.ndarray
 ) -> np.ndarray:
-    """Tell for each arrow whether its target is in doubt, and owes it next to nothing."""
-    is_slight = _are_doubted(structure, arrows[:, 1])
-    if is_slight.any():
-        parents, checked = parent_lists(graph), arrows[is_slight]
-        shares = [
-            _unexplained(data, target, others) - _unexplained(data, target, parents[target])
-            for target, others in zip(checked[:, 1], other_parents(checked, parents), strict=True)
-        ]
-        is_slight[is_slight] = np.less(shares, _LEAST_SHARE)
-    return is_slight
-
-
-def are_among_likes(data: Dataset, structure: Structure, arrows: np.ndarray) -> np.ndarray:
-    """Tell for each arrow in doubt whether its source and its target are each much like a node."""
-    is_among = _are_doubted(structure, arrows[:, 1])
-    firsts = data.starts[: data.n_nodes]
-    for place in np.flatnonzero(is_among):
-        ends = arrows[place]
-        is_alike = np.abs(data.gram[np.ix_(firsts[ends], firsts)]) > _ALIKE
-        is_alike &= (data.widths[: data.n_nodes] == 1) & (data.widths[ends, None] == 1)
-        is_alike[0, ends] = is_alike[1, ends[1]] = False
-        is_among[place] = is_alike.any(axis=1).all()
-    return is_among
+    """Tell for each arrow whether its target is in doubt, and it is slight or runs among likes."""
+    if structure.misfit is None:
+        return np.zeros(len(arrows), dtype=bool)
+    in_doubt = np.logical_or(structure.misfit[arrows[:, 1]].any(axis=1), structure.doubts_form)
+    parents, is_frail = parent_lists(graph), in_doubt.copy()
+    is_frail[in_doubt] = [
+        _is_among_likes(data, source, target) or _is_slight(data, source, target, parents[target])
+        for source, target in arrows[in_doubt].tolist()
+    ]
+    return is_frail
 
 
 def shrink_unsettled(structure: Structure, edges: pd.DataFrame) -> tuple[Structure, pd.DataFrame]:
@@ -65,10 +51,20 @@ def shrink_unsettled(structure: Structure, edges: pd.DataFrame) -> tuple[Structu
     return shrunk, edges.assign(direction_probability=0.5 + lean)
 
 
-def _are_doubted(structure: Structure, nodes: np.ndarray) -> np.ndarray:
-    if structure.misfit is None:
-        return np.zeros(len(nodes), dtype=bool)
-    return np.logical_or(structure.misfit[nodes].any(axis=1), structure.doubts_form)
+def _is_among_likes(data: Dataset, source: int, target: int) -> bool:
+    """Tell whether the source is much like a third node, and the target like any."""
+    if data.widths[[source, target]].max() > 1:
+        return False
+    others = np.flatnonzero(data.widths[: data.n_nodes] == 1)
+    others = others[others != target]
+    correlations = data.gram[np.ix_(data.starts[[source, target]], data.starts[others])]
+    of_source, of_target = np.abs(correlations) > _ALIKE
+    return bool(of_source[others != source].any() and of_target.any())
+
+
+def _is_slight(data: Dataset, source: int, target: int, parents: list[int]) -> bool:
+    others = [parent for parent in parents if parent != source]
+    return _unexplained(data, target, others) - _unexplained(data, target, parents) < _LEAST_SHARE
 
 
 def _unexplained(data: Dataset, node: int, parents: list[int]) -> float:
