@@ -63,7 +63,7 @@ class MixedDAG(BaseDAG):
     misfit_ : DataFrame
         The continuous nodes whose models fail their checks, worst first. ``dependence`` is what a
         model misses because its noise follows the parents, and ``shape`` because the noise is not
-        normal, both in nats a row. Directions that would rest on such a model are not settled.
+        normal, both in nats a row. Faint edges at such a node settle no direction.
     coefficients_ : DataFrame
         The node models in the units of ``X``: for each ``target`` and ``target_level``, the
         ``coefficient`` of each ``source`` and ``source_level``, or with no source the intercept;
