@@ -8,6 +8,7 @@ import pandas as pd
 from skdag._input import kinds
 from skdag._input.missing_codes import MissingCodes, warn_of_codes
 from skdag._input.table import Table, read_like, read_table
+from skdag._input.uninformative import find_uninformative
 
 
 def read_numbers(frame: pd.DataFrame) -> np.ndarray:
@@ -24,7 +25,7 @@ def read_covariates(
     declared = kinds.declared_columns(categorical_features, frame.columns.tolist())
     table = read_table(frame, declared)
     is_categorical = kinds.find_categorical(table, declared)
-    for column, fault in kinds.find_uninformative(table, is_categorical).items():
+    for column, fault in find_uninformative(table, is_categorical).items():
         if fault == "identifiers":
             raise ValueError(
                 f"Covariate {table.names[column]!r} holds identifiers, such as "

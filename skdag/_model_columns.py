@@ -12,6 +12,7 @@ from skdag._input import kinds
 from skdag._input.copies import find_copies
 from skdag._input.follow_up import Endpoints
 from skdag._input.table import Table, read_table
+from skdag._input.uninformative import find_uninformative
 
 
 def read_nodes(model: Any, frame: pd.DataFrame) -> tuple[Table, np.ndarray]:
@@ -68,7 +69,7 @@ def redundant_nodes(
     ends = {*model.edges_["source"], *model.edges_["target"]}
     is_isolated = np.array([name not in ends for name in table.names])
     order = np.argsort(is_isolated, kind="stable")
-    order = order[~np.isin(order, list(kinds.find_uninformative(table, is_categorical)))]
+    order = order[~np.isin(order, list(find_uninformative(table, is_categorical)))]
     copies = find_copies(table, order, is_categorical, np.zeros_like(is_categorical))
     return {table.names[c]: [table.names[first]] for c, first in copies.items() if is_isolated[c]}
 

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from skdag._input import TableEncoder, check_names, read_instruments
+from skdag._input.settings import encode_value
 
 pytestmark = pytest.mark.filterwarnings("error")
 N = 200
@@ -209,10 +210,10 @@ def test_decoding_derives_the_columns_that_were_left_out(frame, rng):
 
 def test_one_cell_is_encoded_as_in_its_row(frame):
     encoder, values = fitted(frame)
-    cells = [encoder.encode_value(name, frame[name][0]) for name in encoder.variables]
+    cells = [encode_value(encoder, name, frame[name][0], "do") for name in encoder.variables]
     assert_allclose(cells, values[0])
     with pytest.raises(ValueError, match=r"'site' cannot be set to 'east'.*'north'"):
-        encoder.encode_value("site", "east")
+        encode_value(encoder, "site", "east", "do")
 
 
 def test_a_row_is_transformed_alike_in_any_company(frame):

@@ -1,6 +1,6 @@
 """Move between the cells of a user's table and the answers of a network."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -19,13 +19,13 @@ class Cells:
 
     def __init__(self, encoder: TableEncoder) -> None:
         self.encoder = encoder
-        self.names = encoder._given_names.drop(list(encoder.interventions.indicators))
+        self.names = encoder.given_names
         self.variables = {name: variable for variable, name in enumerate(encoder.variables)}
         grid = np.where(encoder.n_levels[:, None] > 0, 0.0, _KNOTS)
-        self._numbers = encoder._coding.decode(grid)
+        self._numbers = encoder.coding.decode(grid)
         self._counts = {v for v, own in encoder.families.items() if own.name == "count"}
         # A warp's tails run past what a column can hold, such as below zero.
-        self._limits = encoder._coding.decode_draws(grid[:, [0, -1]])
+        self._limits = encoder.coding.decode_draws(grid[:, [0, -1]])
         for node, own in encoder.endpoints.items():  # whose number is its time
             self._numbers[self.variables[node]] = (np.abs(_KNOTS) - 1) * own.longest
             self._limits[self.variables[node]] = -np.inf, np.inf
@@ -33,7 +33,7 @@ class Cells:
     def decode(self, variable: int, values: np.ndarray) -> np.ndarray:
         """Return the table's numbers for a variable's values. Those of labels give their order."""
         if self.encoder.n_levels[variable]:
-            return self.encoder._coding.levels[variable][values.astype(np.intp)]
+            return self.encoder.coding.levels[variable][values.astype(np.intp)]
         numbers = np.interp(values, _KNOTS, self._numbers[variable]).clip(*self._limits[variable])
         return numbers.round() if variable in self._counts else numbers
 
@@ -90,20 +90,3 @@ class Cells:
         heads = heads if len(heads) == 1 else []
         block = [column for column, head in self.encoder.variable_of.items() if head in heads]
         return list(dict.fromkeys([name, *heads, *block]))
-
-
-def read_evidence(
-    given: Any, settings: Mapping[Hashable, Any], encoder: TableEncoder
-) -> dict[Hashable, Any]:
-    """Return the cells that ``given`` observes. A missing one observes nothing."""
-    if not isinstance(given, Mapping | pd.Series | None):
-        raise TypeError(f"given must map columns to values, such as {{'age': 60}}. Got {given!r}.")
-    seen = {} if given is None else {k: v for k, v in given.items() if pd.isna(v) is not True}
-    if both := [name for name in seen if name in settings]:
-        raise ValueError(f"{listing(both)} is in both do and given. A column is set or observed.")
-    for name, sources in encoder.sources.items():
-        if name in seen and name not in encoder.variable_of and not seen.keys() >= set(sources):
-            raise ValueError(
-                f"given names {name!r}, which follows from {listing(sources, 5)}. Give those."
-            )
-    return seen

@@ -1,6 +1,6 @@
 """The estimators' methods that predict some cells of a row from the others."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -10,19 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 from skdag._estimators.cells import Cells
 from skdag._estimators.coefficients import coefficient_table
 from skdag._estimators.dependence import partial_dependence
-from skdag._input import TableEncoder, read_frame
+from skdag._estimators.distribution import DistributionMixin
+from skdag._input import read_frame
 from skdag._input.frames import unpack
-from skdag._network import Mixture
 from skdag._network.expectation import Question
 from skdag._plot.dependence import Dependence
 
 
-class PredictionMixin:
+class PredictionMixin(DistributionMixin):
     """Ask the fitted network about the cells that a row lacks."""
-
-    _encoder: TableEncoder
-    _network: Mixture
-    _cut_cells: Callable[..., np.ndarray]
 
     def predict_node(self, X: Any, node: Hashable) -> pd.Series:
         """Predict one column from the rest of each row: its causes, its effects and theirs.

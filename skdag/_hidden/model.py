@@ -20,7 +20,7 @@ from skdag._hidden.parents import FactorParents
 from skdag._hidden.regressions import Regressions
 
 _MIN_NOISE = 1e-8
-_MAX_STEPS, _MIN_STEPS = 100, 3
+_MIN_STEPS = 3
 _TOLERANCE = 3e-4  # of the bound, for each loading
 _CORRELATION = 0.3  # of two factors, typically
 _FIRST_UNCERTAINTY = 0.1  # of the scores of a new factor
@@ -39,7 +39,7 @@ class FactorModel:
         Of one call of :meth:`fit`.
     """
 
-    max_steps = _MAX_STEPS
+    max_steps = 100
 
     def __init__(self, data: Moments, parents: FactorParents, arrows: np.ndarray) -> None:
         self._data, self._parents = data, parents
@@ -202,12 +202,8 @@ class FactorModel:
             return self._moments
         used = np.flatnonzero(slopes.any(axis=1))
         slopes, shared = slopes[used], slopes.T @ self._covariances
-        return (
-            self._moments
-            - shared
-            - shared.T
-            + slopes.T @ self._data.gram[np.ix_(used, used)] @ slopes
-        )
+        explained = slopes.T @ self._data.gram[np.ix_(used, used)] @ slopes
+        return self._moments - shared - shared.T + explained
 
     def _update_scores(self) -> None:
         """Take the E step, and rescale the factors to their prior, which speeds EM up."""

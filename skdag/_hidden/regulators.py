@@ -15,9 +15,9 @@ from skdag._graph.sparse import from_arrows, lookup, to_arrows
 from skdag._hidden.factors import Factors
 from skdag.data import Dataset
 
-# That what one node reads so well is its own activity. A third of the arrows that the squares
-# claimed were true in kinetic simulations, and under a half no pair is an edge on these alone.
-_OWN = 1 / 3
+# The chance that a factor which one node reads well is that node's own activity, as measured in
+# kinetic simulations. Being under a half, it makes no pair an edge by itself.
+_OWN_ACTIVITY = 1 / 3
 _NEGLIGIBLE = 1e-4
 
 
@@ -26,7 +26,7 @@ def allow_for_regulators(
 ) -> csr_array:
     """Give these arrows their part of the probability that the graph leaves to each pair."""
     starts = data.starts[: data.n_nodes]
-    chances = _OWN * np.add.reduceat(factors.leverages, starts).clip(0, 1) ** 2
+    chances = _OWN_ACTIVITY * np.add.reduceat(factors.leverages, starts).clip(0, 1) ** 2
     chances[chances < _NEGLIGIBLE] = 0
     hidden = csr_array(chances) @ csr_array(np.maximum.reduceat(factors.inclusions, starts).T)
     arrows = to_arrows(hidden > _NEGLIGIBLE)

@@ -10,9 +10,11 @@ from skdag._families.units import Units
 from skdag._input import ordering
 from skdag._input.counts import Counts
 from skdag._input.interventions import has_own_tail
+from skdag._input.kinds import Kinds
 from skdag._input.limits import MAX_POINTS
 from skdag._input.outliers import find_stray_levels, find_wild_cells, pull_in
 from skdag._input.piles import find_piles, pile_family
+from skdag._input.roles import Roles
 from skdag._input.scaling import Scale, Support
 from skdag._input.table import Table, nearest
 from skdag._input.warp import log_secants
@@ -41,32 +43,29 @@ class Coding:
         self,
         table: Table,
         columns: np.ndarray,
-        is_categorical: np.ndarray,
-        is_instrument: np.ndarray,
-        is_covariate: np.ndarray,
-        counts: Counts,
-        treatments: np.ndarray | None = None,
+        roles: Roles,
+        kinds: Kinds,
+        treatments: np.ndarray | None,
     ) -> np.ndarray:
         """Learn the coding of some columns, and return their values with outlying rows tamed.
 
         ``treatments`` numbers the rows by their interventions, with 0 for none.
         """
-        continuous = columns[~is_categorical[columns]]
-        categorical = columns[is_categorical[columns]]
+        continuous = columns[~kinds.is_categorical[columns]]
+        categorical = columns[kinds.is_categorical[columns]]
         numbers = table.numbers[categorical]
         levels, codes = _factorize(numbers)
         if (is_stray := find_stray_levels(codes)).any():
             levels, codes = _factorize(np.where(is_stray, np.nan, numbers))
-        is_read = counts.is_read[continuous]  # whose far-out rows are only deep ones
+        is_read = kinds.counts.is_read[continuous]  # whose far-out rows are only deep ones
         self._scale = Scale(is_logged=is_read)
-        is_free = ~is_instrument[continuous] & ~is_read
+        is_free = ~roles.is_instrument[continuous] & ~is_read
         values = self._fit_scale(table, continuous, is_free, codes, treatments)
-
         self._log_steps = _log_steps(table, continuous)
 
         keys, level_orders = ordering.sort_keys(values, codes)
         stacked = np.concatenate([continuous, categorical])
-        order = np.lexsort((keys, is_instrument[stacked], is_covariate[stacked]))
+        order = np.lexsort((keys, roles.is_instrument[stacked], roles.is_covariate[stacked]))
         self.columns = stacked[order]
         self._continuous, variables = np.split(np.argsort(order), [len(continuous)])
         self.levels = {
@@ -75,7 +74,7 @@ class Coding:
                 variables.tolist(), levels, level_orders, strict=True
             )
         }
-        self._describe_numbers(table, counts, ~(is_instrument | is_covariate), treatments)
+        self._describe_numbers(table, kinds.counts, roles.is_node, treatments)
         del table.ordered  # as large as the table, and not needed again
         return self._assemble(values, {v: table.numbers[self.columns[v]] for v in self.levels})
 

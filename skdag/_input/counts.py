@@ -10,6 +10,7 @@ import numpy as np
 
 from skdag._input.table import Table
 from skdag._input.text import MAX_REPEATED
+from skdag._parallel import thinned
 
 _EVIDENCE = 3.0  # nats
 _NEAR_ZERO = 20  # a column that stays above this has too little counting noise for it to matter
@@ -47,7 +48,7 @@ def find_counts(table: Table, is_node: np.ndarray, declared: Mapping[int, str]) 
     if not len(columns):
         return Counts(is_declared, is_read)
 
-    rows = slice(None, None, -(-table.numbers.shape[1] // _MAX_ROWS))
+    rows = thinned(table.numbers.shape[1], _MAX_ROWS)
     numbers, lows = table.numbers[columns, rows], table.extremes[0][columns]
     means, dispersions, gains = _describe(numbers)
     # No negative binomial varies less than a Poisson.

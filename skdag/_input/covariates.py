@@ -1,25 +1,14 @@
 """Check the columns that every node is adjusted for, and find the nodes that they leave empty."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from skdag._input import limits
 from skdag._input.names import listing, warn
-from skdag._input.residuals import orthonormal_basis, residual_spreads
+from skdag._input.residuals import basis_with_intercept, residual_spreads
 from skdag._input.scaling import Standardizer
 from skdag._input.table import Table
-
-FIXED = "fixed by the covariates"
-
-
-def check_roles(covariates: Collection[Hashable], taken: Collection[Hashable]) -> None:
-    """Refuse covariates that are also genes or instruments."""
-    if both := [name for name in covariates if name in taken]:
-        raise ValueError(
-            f"{listing(both)} cannot be both among the covariates and in instruments. Give each "
-            "column one role."
-        )
 
 
 def complete_rows(numbers: np.ndarray, names: Sequence[Hashable]) -> np.ndarray | slice:
@@ -62,7 +51,7 @@ def find_fixed(
     for column in covariates[is_categorical[covariates]]:
         limits.check_levels(table.names[column], table.n_distinct[column], table.example(column))
     numbers = table.numbers[covariates]
-    basis = orthonormal_basis(expand(_standardized(numbers), is_categorical[covariates]).T)
+    basis = basis_with_intercept(expand(_standardized(numbers), is_categorical[covariates]).T)
     if basis.shape[1] + limits.MIN_ROWS > len(basis) + 1:
         raise ValueError(
             f"The covariates take {basis.shape[1] - 1} degrees of freedom, which leaves too little "
@@ -75,7 +64,7 @@ def find_fixed(
             own = basis[observed]
             slopes = np.linalg.lstsq(own.T @ own, own.T @ values[k, observed])[0]
             is_fixed[k] = np.std(values[k, observed] - own @ slopes) < 1e-6
-    return dict.fromkeys(others[is_fixed].tolist(), FIXED)
+    return dict.fromkeys(others[is_fixed].tolist(), "fixed by the covariates")
 
 
 def expand(values: np.ndarray, is_categorical: np.ndarray) -> np.ndarray:

@@ -123,11 +123,15 @@ class Endpoints(dict[Hashable, Endpoint]):
         absent = [node for node in self if node not in frame]
         return frame.reindex(columns=[*frame.columns, *absent], fill_value=0.0) if absent else frame
 
+    def rename(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Give each node's name to the column whose place it takes."""
+        return frame.rename(columns=self.places()) if self else frame
+
     def merge(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Put each node in its place, as a column of martingale residuals."""
         if not self:
             return frame
-        merged = frame.rename(columns=self.places())
+        merged = self.rename(frame)
         for node, own in self.items():
             values = own.encode(frame)
             is_known = ~np.isnan(values)

@@ -123,10 +123,8 @@ class Interventions:
         flat = np.array([label for own in lists for label in own], dtype=object)
         numbers, labels = pd.factorize(flat, sort=True)
         owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))
-        shape = len(lists), len(labels)
-        return labels, csr_array((np.ones(len(flat), bool), (owners, numbers)), shape)[
-            codes
-        ].tocsc()
+        marks = csr_array((np.ones(len(flat), bool), (owners, numbers)), (len(lists), len(labels)))
+        return labels, marks[codes].tocsc()
 
     @contextmanager
     def sparing_set_cells(self, table: Table) -> Iterator[None]:

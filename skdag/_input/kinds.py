@@ -1,6 +1,5 @@
-"""Decide what kind each column is, and which hold nothing to model."""
+"""Decide what kind each column is."""
 
-import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -8,21 +7,98 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skdag._input.limits import MAX_LEVELS, MIN_ROWS
+from skdag._input import ratings
+from skdag._input.counts import find_counts
+from skdag._input.limits import MAX_LEVELS
 from skdag._input.names import check_names, listing, warn
 from skdag._input.piles import are_sparse_amounts
+from skdag._input.roles import Roles
 from skdag._input.table import Table
 from skdag._input.text import MAX_CODES, MAX_REPEATED, case_slips
-
-_INDEX_NAME = re.compile(
-    r"|Unnamed: \d+|level_0|__index_level_0__|.*[a-z]I[Dd]"
-    r"|(?i:index|(?:.*[_ .-])?id|(?:row|sample|subject|patient)[_ .]?(?:id|names?|number|n[or])?)"
-)
 
 _HAS_LEVELS = {"continuous": False, "categorical": True, "ordinal": True, "count": False}
 
 
-def declared_kinds(kinds: Any, names: Sequence[Hashable]) -> dict[int, str]:
+class Kinds:
+    """The kinds of a table's columns, as far as the user has said them and the cells show them.
+
+    Parameters
+    ----------
+    categorical_features, kinds
+        As the estimators take them.
+    names : sequence
+        The columns of the table.
+    survival_columns : iterable of int
+        Those that stand for survival nodes, and are continuous until then.
+
+    Attributes
+    ----------
+    listed : set of int or None
+        The columns in ``categorical_features``, or None if it is "auto".
+    declared : dict of int to str
+        The columns in ``kinds``.
+    has_levels : dict of int to bool
+        The columns that are settled, whatever ``listed`` says.
+    is_categorical, counts
+        Masks over all columns, which :meth:`guess` sets.
+    """
+
+    def __init__(
+        self,
+        categorical_features: Any,
+        kinds: Any,
+        names: Sequence[Hashable],
+        survival_columns: Iterable[int],
+    ) -> None:
+        self.listed = declared_columns(categorical_features, names)
+        self.declared = _declared_kinds(kinds, names)
+        self.declared |= dict.fromkeys(survival_columns, "continuous")
+        self.has_levels = {column: _HAS_LEVELS[kind] for column, kind in self.declared.items()}
+
+    def said_to_have_levels(self) -> set[int]:
+        """Return the columns that the user calls categorical or ordinal."""
+        return {column for column in self._settled() if self.has_levels.get(column, True)}
+
+    def _settled(self) -> list[int]:
+        return [*self.has_levels, *(self.listed or ())]
+
+    def guess(self, table: Table, roles: Roles, is_residual: np.ndarray) -> None:
+        """Tell levels, counts and other numbers apart."""
+        if self.listed is None:  # the few values of a residual are no levels, but show its batch
+            residuals = np.flatnonzero(is_residual).tolist()
+            self.has_levels = dict.fromkeys(residuals, False) | self.has_levels
+        self._scales = ratings.find_scales(table)
+        no_counts = [*(self.listed or ()), *ratings.unlike_counts(table, self._scales)]
+        settled = dict.fromkeys(no_counts, "") | self.declared
+        self.counts = find_counts(table, roles.is_node, settled)
+        self.is_categorical = find_categorical(table, self.listed, self.has_levels)
+        self.is_categorical &= ~roles.is_instrument & ~self.counts.is_count
+
+    def find_ratings(self, table: Table, nodes: np.ndarray, guess: bool) -> dict[int, bool]:
+        """Give levels to the nodes that may be ordinal. Tell for each whether that is known."""
+        is_known = ratings.find_declared(table, nodes, self.declared)
+        if guess:
+            free = np.setdiff1d(nodes[~self.counts.is_count[nodes]], self._settled())
+            is_known |= ratings.find_possible(
+                table, free, self.is_categorical, self._scales, self.listed is None
+            )
+        self.is_categorical[list(is_known)] = True
+        return is_known
+
+    def plain_name(self, column: int) -> str:
+        """Return "categorical" for a column with levels, and "continuous" for any other."""
+        return "categorical" if self.is_categorical[column] else "continuous"
+
+    def warn_of_slips(self, table: Table, columns: np.ndarray) -> None:
+        """Name those of some columns that may not mean what they are taken for."""
+        _warn_of_case_slips(table, columns)
+        if self.listed is None:
+            is_plain = ~(self.is_categorical | self.counts.is_count)
+            guessed = np.setdiff1d(columns[is_plain[columns]], list(self.declared))
+            warn_of_possible_codes(table, guessed)
+
+
+def _declared_kinds(kinds: Any, names: Sequence[Hashable]) -> dict[int, str]:
     """Return the kind that ``kinds`` gives to the column at each position."""
     if not isinstance(kinds, Mapping | pd.Series | None):
         raise TypeError(
@@ -34,11 +110,6 @@ def declared_kinds(kinds: Any, names: Sequence[Hashable]) -> dict[int, str]:
             raise ValueError(f"kinds calls {name!r} {kind!r}. Choose among {listing(_HAS_LEVELS)}.")
     check_names(given, names, "kinds")
     return {column: given[name] for column, name in enumerate(names) if name in given}
-
-
-def have_levels(kinds: Mapping[int, str]) -> dict[int, bool]:
-    """Tell for each of some columns whether its kind has levels."""
-    return {column: _HAS_LEVELS[kind] for column, kind in kinds.items()}
 
 
 def declared_columns(categorical_features: Any, names: Sequence[Hashable]) -> set[int] | None:
@@ -82,34 +153,13 @@ def find_categorical(
     return is_categorical
 
 
-def find_uninformative(table: Table, is_categorical: np.ndarray) -> dict[int, str]:
-    """Return the columns that cannot be modelled, each with the reason."""
-    low, high = table.extremes
-    is_constant = high / 2 - low / 2 <= 4 * np.spacing(np.abs(low))  # up to rounding
-    is_unique = table.n_distinct == table.n_observed
-    barely_repeats = (table.n_distinct > MAX_CODES) & (2 * table.n_distinct >= table.n_observed)
-    is_identifier = is_categorical & (is_unique | barely_repeats)
-    for column in np.flatnonzero(is_unique).tolist():
-        name = table.names[column]
-        if isinstance(name, str) and _INDEX_NAME.fullmatch(name.strip()):
-            is_identifier[column] |= _are_whole(table.levels(column))
-    faults = {
-        "empty": table.n_observed == 0,
-        "constant": is_constant,
-        f"fewer than {MIN_ROWS} values": table.n_observed < MIN_ROWS,
-        "identifiers": is_identifier,
-    }
-    reasons = np.select(list(faults.values()), list(faults), default="")
-    return {int(column): str(reasons[column]) for column in np.flatnonzero(reasons)}
-
-
 def warn_of_possible_codes(table: Table, continuous: np.ndarray) -> None:
     """Name the continuous columns whose whole numbers might stand for categories."""
     n_distinct, (low, high) = table.n_distinct, table.extremes
     is_numbering = np.isin(low, (0, 1)) & (high == low + n_distinct - 1)
     are_few = n_distinct <= np.where(is_numbering, MAX_LEVELS, MAX_CODES)
     suspects = continuous[(are_few & (2 * n_distinct <= table.n_observed))[continuous]]
-    names = [table.names[column] for column in suspects if _are_whole(table.levels(column))]
+    names = [table.names[column] for column in suspects if not np.any(table.levels(column) % 1)]
     if names:
         warn(
             f"These columns hold a few whole numbers and are treated as continuous: "
@@ -118,7 +168,7 @@ def warn_of_possible_codes(table: Table, continuous: np.ndarray) -> None:
         )
 
 
-def warn_of_case_slips(table: Table, columns: Iterable[int]) -> None:
+def _warn_of_case_slips(table: Table, columns: Iterable[int]) -> None:
     """Name the labels that look like one level typed in two ways."""
     for column in columns:
         if column in table.labels and (slips := case_slips(table.labels[column].spellings)):
@@ -127,7 +177,3 @@ def warn_of_case_slips(table: Table, columns: Iterable[int]) -> None:
                 f"{listing(slips)}. They are separate levels; merge them with .str.lower() if "
                 "they mean the same."
             )
-
-
-def _are_whole(numbers: np.ndarray) -> bool:
-    return bool(np.all(numbers == np.round(numbers)))

@@ -21,10 +21,8 @@ def sort_keys(values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, list[n
     with -1 where missing. Levels are ordered from the commonest.
     """
     weights = _row_weights(values, codes)
-    keys, level_orders = (
-        [key for own in _magnitudes(values) for key in own @ weights / len(weights)],
-        [],
-    )
+    keys = [key for own in _magnitudes(values) for key in own @ weights / len(weights)]
+    level_orders = []
     for column in codes + 1:
         counts = np.bincount(column)[1:]
         means = np.bincount(column, weights)[1:] / counts

@@ -83,10 +83,8 @@ def _center_and_spreads(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
     cuts = quantiles(ordered, np.array([-far, -2 / 3, 0, 2 / 3, far]))
     low, first, center, third, high = cuts.T[..., None]
     middle = np.where(high > low, (third - first) * 3 / 4, np.inf)
-    below, above = (
-        np.maximum((center - low) / far, middle),
-        np.maximum((high - center) / far, middle),
-    )
+    below = np.maximum((center - low) / far, middle)
+    above = np.maximum((high - center) / far, middle)
     return center, np.where(below > 0, below, above), np.where(above > 0, above, below)
 
 

@@ -12,6 +12,7 @@ from pandas.api.types import infer_dtype
 from pandas.util import hash_pandas_object
 
 from skdag._input.names import warn
+from skdag._parallel import thinned
 
 _HARMLESS = 0.01  # a share of repeats too small to matter
 _MIN_DISTINCT = 8
@@ -100,7 +101,7 @@ def are_copies(cells: np.ndarray, counts: np.ndarray) -> bool:
     shares = [np.bincount(column) / len(column) for column in cells]
     # A single cell is worth the log of the rows at most, and its value may repeat by rounding.
     is_alone, enough = [], 1.3 * np.log(len(counts))
-    for row in repeated[:: -(-len(repeated) // _N_PROBES)]:
+    for row in repeated[thinned(len(repeated), _N_PROBES)]:
         differs = cells != cells[:, [row]]
         differs[:, row] = True
         # How unlikely each other row was to match in the cells where it does not.

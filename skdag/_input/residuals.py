@@ -1,75 +1,26 @@
-"""What a ``Residualizer`` took out of a table, as its result tells the analyses that follow.
+"""Allow for what a ``Residualizer`` took out of a table.
 
-They need it twice. Residuals have fewer degrees of freedom than rows. And subtracting a
-covariate's effect from a long-tailed column sorts its crowded values, such as the zeros of sparse
-counts, by that covariate, so that any ranking or warp brings the covariate back. Such a column
-has to be restored, warped, and only then adjusted.
+Residuals have fewer degrees of freedom than rows. And subtracting a covariate's effect from a
+long-tailed column sorts its crowded values, such as the zeros of sparse counts, by that covariate,
+so that any ranking or warp brings the covariate back. Such a column has to be restored, warped,
+and only then adjusted.
 
 Arrays of numbers hold one column a row.
 """
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from skdag._input.adjustments import Adjustment, adjustments_of, removed_degrees
 from skdag._input.limits import MIN_ROWS
 from skdag._input.row_space import find_unspanned
 from skdag._input.scaling import Standardizer
 from skdag._input.skew import has_long_tail
 from skdag._input.warp import Warp
 from skdag.data._gram import whitening_map
-
-_KEY = "skdag_n_covariates"  # of DataFrame.attrs, which follows selected rows and columns
-_TOLERANCE = 1e-10  # the least share of a direction's variance that counts as seen
-
-
-class Adjustment(NamedTuple):
-    """One subtraction of ``coefficients @ basis.T``. The basis begins with an intercept."""
-
-    index: pd.Index
-    columns: pd.Index
-    basis: np.ndarray
-    coefficients: np.ndarray
-    is_positive: np.ndarray  # shows whether a later table still holds these residuals
-
-
-class _Record(int):
-    """The degrees of freedom removed, which is what a Parquet file keeps, and the details."""
-
-    adjustments: tuple[Adjustment, ...] = ()
-
-    def __deepcopy__(self, memo: dict) -> Self:
-        return self  # pandas copies attrs at every step
-
-
-class _ResidualArray(np.ndarray):
-    """An array with the ``attrs`` of a frame. What is computed from it is a plain array."""
-
-    attrs: dict[str, int]
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return array[()] if return_scalar else np.asarray(array)
-
-
-def with_adjustment(result: Any, adjustment: Adjustment, source: Any) -> Any:
-    """Record an adjustment in its result, after those that its source had."""
-    record = _Record(removed_degrees(source) + adjustment.basis.shape[1] - 1)
-    record.adjustments = (*_adjustments(source), adjustment)
-    if isinstance(result, np.ndarray):
-        result = result.view(_ResidualArray)
-    result.attrs = {**getattr(result, "attrs", {}), _KEY: record}
-    return result
-
-
-def removed_degrees(table: Any) -> int:
-    """Return the degrees of freedom that have been taken out of a table."""
-    return int(getattr(table, "attrs", {}).get(_KEY, 0))
-
-
-def _adjustments(table: Any) -> tuple[Adjustment, ...]:
-    return getattr(getattr(table, "attrs", {}).get(_KEY), "adjustments", ())
 
 
 class Removal(NamedTuple):
@@ -97,7 +48,7 @@ def read_removal(
     table: Any, index: pd.Index, names: Sequence[Hashable], numbers: np.ndarray
 ) -> Removal:
     """Find what was removed from ``numbers``, the given rows and columns of ``table``."""
-    n_rows, adjustments = len(index), _adjustments(table)
+    n_rows, adjustments = len(index), adjustments_of(table)
     is_residual, effects = np.zeros(len(numbers), dtype=bool), np.zeros(1)
     bases, n_unknown = [np.empty((n_rows, 0))], removed_degrees(table)
     for adjustment in reversed(adjustments):
@@ -110,7 +61,7 @@ def read_removal(
             is_residual[own] = True
     if len(bases) == 1 and (unspanned := find_unspanned(numbers)).size:
         bases, n_unknown = [unspanned], 0
-    basis = orthonormal_basis(np.hstack(bases))
+    basis = basis_with_intercept(np.hstack(bases))
     n_adjusted = max([n_rows, *(len(adjustment.index) for adjustment in adjustments)])
     columns, restored = np.flatnonzero(is_residual), numbers[:0]
     if len(columns):
@@ -178,7 +129,7 @@ def _residuals(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return centered - np.nan_to_num(centered) @ basis @ basis.T / len(basis)
 
 
-def orthonormal_basis(terms: np.ndarray) -> np.ndarray:
+def basis_with_intercept(terms: np.ndarray) -> np.ndarray:
     """Return an intercept, and uncorrelated columns of unit variance that span the terms."""
     centered = terms - terms.mean(axis=0)
     return np.column_stack([np.ones(len(terms)), centered @ whitening_map(centered.T)])

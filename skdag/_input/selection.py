@@ -1,17 +1,19 @@
 """Decide which columns are modelled, tell the user of the others, and fill them in for samples."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
-from skdag._input import kinds, limits
+from skdag._input import limits
 from skdag._input.combinations import Combination, find_combinations
 from skdag._input.copies import find_copies, is_recoding
 from skdag._input.covariates import find_fixed
 from skdag._input.names import abridged, listing, warn
 from skdag._input.one_hot import Block, find_exclusive_sets, find_one_hot_blocks
+from skdag._input.roles import Roles
 from skdag._input.table import Table, nearest
+from skdag._input.uninformative import find_uninformative
 from skdag.data._interventions import Indicator
 
 
@@ -46,11 +48,8 @@ class Selection:
     Parameters
     ----------
     table : Table
-    is_categorical, is_instrument, is_covariate : ndarray of bool
-    is_ignored : ndarray of bool
-        The columns that hold weights or groups.
-    pairs : sequence of (int, int)
-        The columns of each gene and instrument.
+    roles : Roles
+    is_categorical : ndarray of bool
     named : collection of int
         Columns to keep in preference to their copies, after instruments and their genes.
     causes : collection of int
@@ -71,15 +70,13 @@ class Selection:
     def __init__(
         self,
         table: Table,
+        roles: Roles,
         is_categorical: np.ndarray,
-        is_instrument: np.ndarray,
-        is_covariate: np.ndarray,
-        is_ignored: np.ndarray,
-        pairs: Sequence[tuple[int, int]],
         named: Collection[int],
         causes: Collection[int],
     ) -> None:
-        faults = kinds.find_uninformative(table, is_categorical)
+        _, is_instrument, is_covariate, is_ignored, pairs, _ = roles
+        faults = find_uninformative(table, is_categorical)
         faults |= find_fixed(table, is_categorical, is_covariate, faults)
         faults = {column: why for column, why in faults.items() if not is_ignored[column]}
         every = np.arange(len(table.names))

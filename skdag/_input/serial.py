@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy.fft import dct
 
-from skdag._input.residuals import orthonormal_basis
+from skdag._input.residuals import basis_with_intercept
 
 _MIN_AUTOCORRELATION = 0.3  # two such series inflate the variance by a fifth
 _MIN_SHARE = 0.05  # of the columns; fewer are not worth the evidence that the others would lose
@@ -54,7 +54,7 @@ def find_serial_dependence(
 
     series = _as_series(values, n_levels, groups)
     keys, terms = _sort_keys(values, n_levels, _serial_columns(series, groups), groups)
-    basis = orthonormal_basis(_centered(np.vstack([given, *terms]), groups).T)
+    basis = basis_with_intercept(_centered(np.vstack([given, *terms]), groups).T)
     series[keys] = 0
     left = series - series @ basis @ basis.T / len(basis)
     columns = _serial_columns(left, groups)
@@ -161,7 +161,7 @@ def _is_mere_arrangement(series: np.ndarray, groups: np.ndarray) -> bool:
     if len(_serial_columns(noises, groups)) or np.sum(trends > _MIN_AUTOCORRELATION) >= 2:
         return False
     # The autocorrelations of the smoothest combinations of columns (Switzer and Green, 1984).
-    white, follows = orthonormal_basis(series.T)[:, 1:], groups[1:] == groups[:-1]
+    white, follows = basis_with_intercept(series.T)[:, 1:], groups[1:] == groups[:-1]
     steps = np.diff(white, axis=0)[follows]
     smoothest = 1 - np.linalg.eigvalsh(steps.T @ steps)[:2] / (2 * len(steps))
     return bool(np.all(smoothest < _PERSISTENT[: len(smoothest)]))

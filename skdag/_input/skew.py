@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from skdag._input.warp import Warp, knot_scores, quantiles
+from skdag._parallel import thinned
 
 _FALSE_DISCOVERY_RATE = 0.001
 _MIN_ROWS = 12  # to tell the shape of a marginal
@@ -36,7 +37,7 @@ def choose_warp(
     warp = Warp.fit(values[suspects])
     if not len(suspects):
         return suspects, warp
-    rows = slice(None, None, -(-values.shape[1] // _MAX_ROWS))
+    rows = thinned(values.shape[1], _MAX_ROWS)
     raw = np.vstack([values[:, rows], *map(_indicators, codes[:, rows])])
     # A U-shaped cause skews its effect, and only its square shows that.
     plain = np.setdiff1d(np.flatnonzero(is_free), suspects)[:_MAX_SQUARES]

@@ -11,15 +11,15 @@ from scipy.sparse import csr_array
 
 from skdag.data._design import Design
 from skdag.data._doubts import Doubts
-from skdag.data._gram import complete_blocks, compute_gram, orthonormal_basis, residualize
+from skdag.data._gram import (
+    complete_blocks,
+    compute_gram,
+    orthonormal_basis,
+    residualize,
+    stratum_grams,
+)
 from skdag.data._sample import Sample
 from skdag.data._terms import Owners, Term, inputs_of, make_term
-
-# A stratum may have fewer rows than a node has parents. Two imagined rows of unrelated values,
-# the least that an inverse Wishart prior needs, then keep its likelihood bounded.
-_PRIOR_ROWS = 2.0
-# The chance that two rows are equal in a column with two fifths of its cells at one value.
-_SPARSE, _ROWS_FOR_TIES = 0.16, 200
 
 
 class Dataset(Design):
@@ -120,11 +120,7 @@ class Dataset(Design):
         self.sample = sample.marginal()
         self._unadjusted: Dataset | None = None
         self.depths: np.ndarray | None = None
-        cells = self.design[:, :: -(-self.n_rows // _ROWS_FOR_TIES)]
-        ties = np.mean(cells[:, 1:] == cells[:, :-1], axis=1)[self.starts[:-1]]
-        self.is_sparse = bool(
-            (ties > _SPARSE)[: self.n_nodes][self.n_levels[: self.n_nodes] == 0].any()
-        )
+        self.is_sparse = self._has_sparse_node()
         self._set_predictors(self.design, n_adjusters=0)
         if n_covariates or self.sample is not sample:
             self._unadjusted, self.sample = copy(self), sample
@@ -154,8 +150,6 @@ class Dataset(Design):
         own = slice(twin.n_variables, None)
         twin._append(added.n_variables)
         twin.means[own], twin.scales[own], twin.names[own] = added.means, added.scales, added.names
-        for stale in "gram", "skewness", "_wide":
-            vars(twin).pop(stale, None)
         twin._set_predictors(np.vstack([twin.design, added.design]), n_adjusters=0)
         return twin
 
@@ -214,8 +208,6 @@ class Dataset(Design):
         wide = copy(self)
         wide.terms, wide.hints = (), None
         wide._append(len(columns))
-        for stale in "gram", "skewness":
-            vars(wide).pop(stale, None)
         wide._set_predictors(np.vstack([self.design, columns, self.adjusters]), len(self.adjusters))
         wide.precompute_gram(1)
         return wide
@@ -240,33 +232,27 @@ class Dataset(Design):
             block = predictors[starts[0] : starts[-1]]
             block *= roots
             np.divide(residualize(block, basis, starts - starts[0]), roots, out=block)
-        for stale in "gram", "skewness", "_wide", "loadings":
-            vars(self).pop(stale, None)
+        self.loadings = None
         self._set_predictors(predictors, len(basis))
 
     def _set_predictors(self, predictors: np.ndarray, n_adjusters: int) -> None:
         """Store the blocks and the adjusters as one array, for kernels that regress on both."""
+        for stale in "gram", "skewness", "_wide":
+            vars(self).pop(stale, None)
         self.predictors, sample = predictors, self.sample
         self.design, self.adjusters = np.split(predictors, [len(predictors) - n_adjusters])
         self.size = max(sample.size - n_adjusters, 1.0)
         if not sample.is_independent:
-            self._stratify()
+            self._grams, self._sizes = stratum_grams(
+                self.design, self.adjusters, self.starts, sample.strata()
+            )
+            # Each stratum's correlations have the variance of its own size, so their mean has that
+            # of the sum. It dilutes a relation that only one stratum shows.
+            self.gram = np.average(self._grams, axis=0, weights=self._sizes)
+            self.size = sum(self._sizes)
         weights = np.ones(self.n_rows) if sample.weights is None else sample.weights
         self.row_weights = weights * (self.size / self.n_rows)
         self._freeze()
-
-    def _stratify(self) -> None:
-        grams, sizes, strata = [], [], self.sample.strata()
-        for transform, size in strata:
-            basis = orthonormal_basis(transform(self.adjusters))
-            left = residualize(transform(self.design), basis, self.starts)
-            sizes.append(max(size - len(basis), 1.0))
-            shrinkage = sizes[-1] / (sizes[-1] + _PRIOR_ROWS * (len(strata) > 1))
-            grams.append(complete_blocks(compute_gram(left, 1) * shrinkage, self.starts))
-        self._grams, self._sizes, self.size = np.array(grams), sizes, sum(sizes)
-        # Each stratum's correlations have the variance of its own size, so their mean has that of
-        # the sum. It dilutes a relation that only one stratum shows.
-        self.gram = np.average(self._grams, axis=0, weights=sizes)
 
     @property
     def unadjusted(self) -> "Dataset":

@@ -8,8 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skdag._parallel import thinned
+
 _BATCH_CELLS = 2**21
 _ROUNDING = 1e-12
+# The chance that two rows are equal in a column with two fifths of its cells at one value.
+_SPARSE, _ROWS_FOR_TIES = 0.16, 200
 
 
 class Design:
@@ -116,6 +120,12 @@ class Design:
         for variable, given in self.given_values.items():
             values[:, variable] = given
         return values
+
+    def _has_sparse_node(self) -> bool:
+        """Tell whether some node without levels has one value in many of its rows."""
+        cells = self.design[:, thinned(self.n_rows, _ROWS_FOR_TIES)]
+        ties = np.mean(cells[:, 1:] == cells[:, :-1], axis=1)[self.starts[: self.n_nodes]]
+        return bool(np.any(ties[self.n_levels[: self.n_nodes] == 0] > _SPARSE))
 
     def _append(self, count: int) -> None:
         """Number further standardised continuous variables, whose columns the caller adds."""

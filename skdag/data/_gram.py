@@ -5,8 +5,13 @@ from itertools import combinations_with_replacement
 import numpy as np
 from joblib import Parallel, delayed
 
+from skdag.data._sample import Stratum
+
 _TILE = 1000
 _ROUNDING = 1e-10  # the variance that is left of a standardised column that others determine
+# A stratum may have fewer rows than a node has parents. Two imagined rows of unrelated values,
+# the least that an inverse Wishart prior needs, then keep its likelihood bounded.
+_PRIOR_ROWS = 2.0
 
 
 def compute_gram(design: np.ndarray, n_jobs: int | None) -> np.ndarray:
@@ -23,6 +28,20 @@ def compute_gram(design: np.ndarray, n_jobs: int | None) -> np.ndarray:
         delayed(fill)(*tile) for tile in combinations_with_replacement(cuts, 2)
     )
     return gram
+
+
+def stratum_grams(
+    design: np.ndarray, adjusters: np.ndarray, starts: np.ndarray, strata: list[Stratum]
+) -> tuple[np.ndarray, list[float]]:
+    """Return the Gram matrix and the size of each stratum, given the adjusters."""
+    grams, sizes = [], []
+    for transform, size in strata:
+        basis = orthonormal_basis(transform(adjusters))
+        left = residualize(transform(design), basis, starts)
+        sizes.append(max(size - len(basis), 1.0))
+        shrinkage = sizes[-1] / (sizes[-1] + _PRIOR_ROWS * (len(strata) > 1))
+        grams.append(complete_blocks(compute_gram(left, 1) * shrinkage, starts))
+    return np.array(grams), sizes
 
 
 def _principal_axes(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

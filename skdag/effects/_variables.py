@@ -8,12 +8,13 @@ import pandas as pd
 
 from skdag._columns import read_covariates
 from skdag._input.counts import find_counts
-from skdag._input.kinds import find_categorical, find_uninformative
+from skdag._input.kinds import find_categorical
 from skdag._input.limits import MIN_ROWS, check_levels
 from skdag._input.names import listing
 from skdag._input.outcomes import evident_event, find_label, labels_of
 from skdag._input.ratings import is_ordered
 from skdag._input.table import Table, read_cells, read_table
+from skdag._input.uninformative import find_uninformative
 
 
 class Predictor(NamedTuple):

@@ -13,13 +13,14 @@ from sklearn.utils import check_random_state, check_scalar
 
 from skdag._columns import read_numbers
 from skdag._input import read_frame
+from skdag._input.adjustments import removed_degrees
 from skdag._input.arguments import align_rows, name_list, read_columns
 from skdag._input.frames import is_annotated, unpack
 from skdag._input.instruments import convert_to_dosages
 from skdag._input.limits import MIN_ROWS
 from skdag._input.missing_codes import warn_of_codes
 from skdag._input.names import check_names
-from skdag._input.residuals import orthonormal_basis, read_removal, removed_degrees
+from skdag._input.residuals import basis_with_intercept, read_removal
 from skdag._input.table import read_cells
 from skdag.eqtl._best_of_many import Linkage, single_p_value
 from skdag.eqtl._positions import match_chromosomes, read_positions
@@ -153,8 +154,8 @@ def cis_instruments(
     removal = read_removal(given, expression.index, expression.columns[genes.index], numbers)
     numbers[removal.restored_columns] = removal.restored
     known = CovariateBasis.of(read_columns(covariates, expression, "covariates"))
-    basis = orthonormal_basis(np.hstack([removal.basis, known]))
-    n_covariates += basis.shape[1] - orthonormal_basis(removal.basis).shape[1]
+    basis = basis_with_intercept(np.hstack([removal.basis, known]))
+    n_covariates += basis.shape[1] - basis_with_intercept(removal.basis).shape[1]
     scores = _adjust(_normal_scores(numbers, rng), basis)
 
     hits: list[Hit] = []

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
-from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.decomposition import PCA
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import InputTags, Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from skdag._input import read_frame, track_columns
+from skdag._input.adjustments import Adjustment, with_adjustment
 from skdag._input.arguments import named_columns
 from skdag._input.frames import is_annotated, unpack
 from skdag._input.kinds import find_categorical
@@ -20,12 +20,25 @@ from skdag._input.layout import check_header
 from skdag._input.limits import check_rows
 from skdag._input.missing_codes import MissingCodes, warn_of_codes
 from skdag._input.names import listing
-from skdag._input.residuals import Adjustment, with_adjustment
 from skdag._input.table import read_cells, read_like
 from skdag.preprocessing._covariates import CovariateBasis, project
 
 
-class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class _OutputAware(OneToOneFeatureMixin, TransformerMixin):
+    """Learn what ``set_output`` asks for, from what it makes of a ``transform`` that does nothing.
+
+    scikit-learn wraps the ``transform`` of each class, and has no getter for the setting.
+    """
+
+    def transform(self, X: Any) -> Any:
+        return X
+
+    def _wraps_in_pandas(self) -> bool:
+        no_rows = np.empty((0, len(self.get_feature_names_out())))
+        return isinstance(_OutputAware.transform(self, no_rows), pd.DataFrame)
+
+
+class Residualizer(_OutputAware, BaseEstimator):
     """Replace columns by what covariates and hidden factors leave unexplained.
 
     Everything is learned in ``fit``, so each new row is adjusted on its own. The covariates are
@@ -194,10 +207,6 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """
         return super().get_feature_names_out(input_features)[~self._is_covariate]
 
-    def _wraps_in_pandas(self) -> bool:
-        own = getattr(self, "_sklearn_output_config", {})
-        return own.get("transform", get_config()["transform_output"]) == "pandas"
-
     def _choose_columns(self, frame: pd.DataFrame) -> None:
         self._is_covariate = _mask(frame, self.covariates, "covariates")
         if self.columns is None:
@@ -253,10 +262,7 @@ class Residualizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.categorical = True
-        tags.input_tags.sparse = True
-        tags.input_tags.string = True
+        tags.input_tags = InputTags(allow_nan=True, categorical=True, sparse=True, string=True)
         return tags
 
 
