@@ -109,11 +109,6 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()  # slow, as it inspects every loaded library
 
 
-def thinned(length: int, at_most: int) -> slice:
-    """Return the slice that takes at most so many of some items, evenly spaced."""
-    return slice(None, None, -(-length // at_most))
-
-
 def batches(items: Sequence[Any] | np.ndarray, size: int) -> Iterator[Any]:
     """Cut items into runs of at most ``size``."""
     return (items[start : start + size] for start in range(0, len(items), size))

@@ -113,7 +113,7 @@ def test_the_cost_of_sparse_pairs_makes_chance_as_rare_as_for_normal_ones(rng):
     cells = rng.lognormal(0, 0.3, (n_rows, 1000)) * (np.arange(n_rows) < 10)[:, None]
     cells = rng.permuted(cells, axis=0)
     gains = -n_rows / 2 * np.log1p(-(np.corrcoef(cells.T)[np.triu_indices(1000, 1)] ** 2))
-    cost = _costs(np.array([stats.skew(cells).mean() ** 2 / np.sqrt(n_rows)]), rarity, n_rows)
+    cost = _costs(stats.skew(cells).mean() ** 2 / np.sqrt(n_rows), rarity, n_rows)[-1]
     normal = stats.chi2.sf(2 * rarity, 1)
     assert np.mean(gains > rarity) > 50 * normal
     assert normal / 10 < np.mean(gains > rarity + cost) < 3 * normal

@@ -38,7 +38,7 @@ def coefficient_table(mixture: Mixture, cells: Cells) -> pd.DataFrame:
         return cells.decode(variable, encoded)
 
     def describe(node: int) -> Iterator[tuple]:
-        kind = encoder.kinds[encoder.positions[node]]
+        target, kind = encoder.variables[node], encoder.kinds[encoder.positions[node]]
         predict = partial(responses, network, node, kind, table, cells.decode)
         terms: list[tuple] = []
         fitted, slopes, columns = predict(), [], []
@@ -71,14 +71,7 @@ def coefficient_table(mixture: Mixture, cells: Cells) -> pd.DataFrame:
             rows = zip([(None, None), *terms], [left.mean(axis=1), *slopes], strict=True)
             for term, value in rows:
                 if term[0] is not None or kind not in _WITHOUT_INTERCEPT:
-                    yield (
-                        encoder.variables[node],
-                        outcome,
-                        *term,
-                        value[k],
-                        SCALES[kind],
-                        is_exact[k],
-                    )
+                    yield target, outcome, *term, value[k], SCALES[kind], is_exact[k]
 
     rows = [row for node in np.argsort(encoder.positions).tolist() for row in describe(node)]
     found = pd.DataFrame(rows, columns=_COLUMNS, dtype=object)

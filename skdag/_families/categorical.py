@@ -11,7 +11,7 @@ from scipy.special import entr
 
 from skdag._families.base import Family, NodeModel, Regression
 from skdag._families.cells import number_cells
-from skdag._families.distributions import Discrete
+from skdag._families.distributions import Discrete, with_floor
 from skdag._families.logit import LogitWork, level_covariance, maximize
 from skdag._families.multinomial import fit_multinomial
 from skdag._families.summary import (
@@ -121,8 +121,7 @@ class LogitNode(Regression):
     def __init__(self, data: Dataset, node: int, given: Sequence[int]) -> None:
         super().__init__(data, given)
         self.fit = fit_multinomial(data, node, given, _LOGIT_RIDGE, is_rough=True)
-        # Nothing can be rarer, for all that the data show, than one row in all of them.
-        self.doubt = 1 / (data.size + 1)
+        self.n_rows = data.size
 
     def draw(self, data: Dataset, rng: np.random.Generator) -> Self:
         """Draw from the Laplace approximation, without forming the information matrix.
@@ -156,10 +155,7 @@ class LogitNode(Regression):
     def predict(self, inputs: np.ndarray) -> Discrete:
         log_odds = self.fit.intercepts + self.design(inputs) @ self.fit.coefficients
         odds = np.exp(log_odds - log_odds.max(axis=-1, keepdims=True))
-        n_levels = odds.shape[-1]
-        fitted = odds / odds.sum(axis=-1, keepdims=True)
-        probabilities = (1 - self.doubt) * fitted + self.doubt / n_levels
-        return Discrete(np.arange(n_levels, dtype=np.float64), np.log(probabilities))
+        return with_floor(odds / odds.sum(axis=-1, keepdims=True), self.n_rows)
 
 
 class Categorical(Family):

@@ -12,9 +12,7 @@ import numpy as np
 from skdag._families.cells import MAX_SLOPES, N_VARIANTS, Cells, CellWork, Rows
 from skdag._families.distributions import Normal, Student
 from skdag._families.linear import LinearNode
-from skdag._families.summary import (
-    Fitter,
-)
+from skdag._families.summary import Fitter
 from skdag._graph.parents import SIZE
 from skdag._linear.lambdas import GramWork
 from skdag._numba.compile import subkernel

@@ -18,15 +18,18 @@ from scipy.special import betaln
 from skdag._families.base import AmountModel, Family, NodeModel
 from skdag._families.index import (
     INTERCEPT,
+    RIDGE,
+    SEARCH_TOLERANCE,
     accumulate,
     add_ridge,
+    begin_summary,
     clear,
     compute_index,
     summarize_index,
 )
 from skdag._families.logit import BLOCK, LogitWork
 from skdag._families.newton import MAXIMUM, Newton, restart, take_step
-from skdag._families.summary import GAIN, Fitter, list_predictors, summarize_least_squares
+from skdag._families.summary import GAIN, Fitter
 from skdag._families.units import Units
 from skdag._linear.lambdas import GramWork
 from skdag._numba.compile import detached, kernel, subkernel
@@ -35,8 +38,6 @@ from skdag.data import Dataset
 # The rows of a response: the counts; their distinct values, and the weight of each; where to start.
 _COUNTS, _VALUES, _WEIGHTS, _START = range(4)
 
-_RIDGE = 0.05  # only steadies a fit
-_TOLERANCE = 0.05
 _SHAPE_COST = 1e-6  # keeps the shape of a Poisson count finite
 _BEND = 0.25  # of the mean count
 _MAX_CELLS = 40_000  # rows times counts that a search passes over: a few seconds
@@ -122,7 +123,7 @@ def _maximize(
     restart(work.newton)
     while True:
         objective = _evaluate(work, design, columns, response, bend)
-        objective -= add_ridge(work.newton, len(columns), _RIDGE)
+        objective -= add_ridge(work.newton, len(columns), RIDGE)
         if not take_step(work.newton, size, objective, tolerance):
             return work.newton.progress[MAXIMUM]
 
@@ -138,20 +139,17 @@ def _fit(
 def _summarize(
     work: GramWork, fitter: Fitter, node: int, parents: np.ndarray, out: np.ndarray
 ) -> float:
-    n_given, _ = summarize_least_squares(work, node, parents, out)
-    if n_given == 0:
+    n_predictors, first = begin_summary(work, fitter, node, parents, out)
+    if n_predictors == 0:
         return out[GAIN]
-    columns = work.columns[: list_predictors(work, fitter.rows, n_given) + n_given]
-    out[GAIN] = -math.inf
-    if len(columns) + 2 <= len(fitter.logit.newton.information):
-        response = fitter.responses[fitter.response_rows[node] :]
-        rows, first = fitter.rows, len(columns) + 2 - n_given
-        for link in range(2):
-            bend = link * _BEND * math.exp(response[_START, INTERCEPT])
-            best = _maximize(fitter.logit, rows.predictors, columns, response, bend, _TOLERANCE)
-            if best - fitter.baselines[node] > out[GAIN]:
-                out[GAIN] = best - fitter.baselines[node]
-                summarize_index(fitter.logit.newton, work.starts, parents, first, rows.size, out)
+    rows, columns = fitter.rows, work.columns[:n_predictors]
+    response = fitter.responses[fitter.response_rows[node] :]
+    for link in range(2):
+        bend = link * _BEND * math.exp(response[_START, INTERCEPT])
+        best = _maximize(fitter.logit, rows.predictors, columns, response, bend, SEARCH_TOLERANCE)
+        if best - fitter.baselines[node] > out[GAIN]:
+            out[GAIN] = best - fitter.baselines[node]
+            summarize_index(fitter.logit.newton, work.starts, parents, first, rows.size, out)
     return out[GAIN]
 
 
@@ -179,7 +177,7 @@ def fit_counts(
     data: Dataset, counts: np.ndarray, given: Sequence[int], bend: float = 0.0
 ) -> CountFit:
     """Regress counts on some variables and the adjusters."""
-    columns = np.append(data.columns(*given), np.arange(len(data.design), len(data.predictors)))
+    columns = data.predictor_columns(*given)
     newton = Newton.allocate(len(columns) + 2)
     work = LogitWork.allocate(newton, len(columns), 1, data.row_weights)
     objective = _fit(work, data.predictors, columns, _response(counts, data.row_weights), bend)

@@ -74,6 +74,16 @@ class Amounts(Distribution, Protocol):
         ...
 
 
+def with_floor(fitted: np.ndarray, n_rows: float) -> Discrete:
+    """Return the distributions of level codes, from probabilities fitted on so many rows.
+
+    Nothing can be rarer, for all that the data show, than one row in all of them.
+    """
+    n_levels, doubt = fitted.shape[-1], 1 / (n_rows + 1)
+    probabilities = (1 - doubt) * fitted + doubt / n_levels
+    return Discrete(np.arange(n_levels, dtype=np.float64), np.log(probabilities))
+
+
 def draw_index(log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw a position along the last axis, in proportion to its weight."""
     return np.argmax(log_weights + rng.gumbel(size=log_weights.shape), axis=-1)

@@ -11,12 +11,41 @@ import numpy as np
 
 from skdag._families.logit import LogitWork
 from skdag._families.newton import Newton
-from skdag._families.summary import EFFECTS, LOG_TAU, VOLUME
+from skdag._families.summary import (
+    EFFECTS,
+    GAIN,
+    LOG_TAU,
+    VOLUME,
+    Fitter,
+    list_predictors,
+    summarize_least_squares,
+)
 from skdag._graph.parents import SIZE
+from skdag._linear.lambdas import GramWork
 from skdag._numba.compile import subkernel
 from skdag._numba.linalg import column_product, invert, log_det
 
 INTERCEPT = 1
+RIDGE = 0.05  # only steadies a fit
+SEARCH_TOLERANCE = 0.05  # nats
+
+
+@subkernel
+def begin_summary(
+    work: GramWork, fitter: Fitter, node: int, parents: np.ndarray, out: np.ndarray
+) -> tuple[int, int]:
+    """List the predictors in ``work.columns``. Return their number, and the parents' first slope.
+
+    The number is 0 if ``out`` is final: without parents, or without room for their slopes.
+    """
+    n_given, _ = summarize_least_squares(work, node, parents, out)
+    if n_given == 0:
+        return 0, 0
+    n_adjusters = list_predictors(work, fitter.rows, n_given)
+    out[GAIN] = -math.inf
+    if n_adjusters + n_given + 2 > len(fitter.logit.newton.information):
+        return 0, 0
+    return n_adjusters + n_given, n_adjusters + 2
 
 
 @subkernel

@@ -104,9 +104,8 @@ def _add_gradient(
     residuals = work.rows[0]
     for level in range(width):
         for row in range(len(codes)):
-            residuals[row] = weights[row] * (
-                (codes[row] == level + 1) - work.levels[level + 1, row]
-            )
+            surprise = (codes[row] == level + 1) - work.levels[level + 1, row]
+            residuals[row] = weights[row] * surprise
         for predictor in range(n_predictors + 1):
             total = 0.0
             for row in range(len(codes)):
@@ -117,6 +116,7 @@ def _add_gradient(
 @subkernel
 def _add_information(work: LogitWork, weights: np.ndarray, n_predictors: int, width: int) -> None:
     levels, predictors, weighted, size = work.levels, work.predictors, work.rows[0], len(weights)
+    information = work.newton.information
     for level in range(width):
         for other in range(level + 1):
             same = 1.0 if level == other else 0.0
@@ -128,11 +128,9 @@ def _add_information(work: LogitWork, weights: np.ndarray, n_predictors: int, wi
                     total = 0.0
                     for row in range(size):
                         total += weighted[row] * predictors[second, row]
-                    work.newton.information[first * width + level, second * width + other] += total
+                    information[first * width + level, second * width + other] += total
                     if level != other and first != second:
-                        work.newton.information[first * width + other, second * width + level] += (
-                            total
-                        )
+                        information[first * width + other, second * width + level] += total
 
 
 @subkernel

@@ -49,7 +49,7 @@ def fit_multinomial(
     ``is_rough`` stops well within its sampling error, which does for predictions but not for tests.
     """
     codes, n_levels = data.column(node), int(data.n_levels[node])
-    columns = np.append(data.columns(*given), np.arange(len(data.design), len(data.predictors)))
+    columns = data.predictor_columns(*given)
     size = (len(columns) + 1) * (n_levels - 1)
     use_newton = max(data.n_rows, size) * size**2 <= MAX_LOGIT_COST
     newton = Newton.allocate(size, with_information=use_newton)
@@ -76,9 +76,8 @@ def _quasi_newton(
     def loss(offsets: np.ndarray) -> tuple[float, np.ndarray]:
         work.newton.coefficients[:] = start + (offsets.reshape(-1, len(basis)) @ basis).ravel()
         log_likelihood, penalty = evaluate(False)
-        return penalty - log_likelihood, -(
-            work.newton.gradient.reshape(-1, len(basis)) @ basis.T
-        ).ravel()
+        gradient = work.newton.gradient.reshape(-1, len(basis)) @ basis.T
+        return penalty - log_likelihood, -gradient.ravel()
 
     # The loss is about a nat a row, so this stops when a step gains ``least_gain``.
     options = {"maxiter": 100, "ftol": least_gain / n_rows}

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from skdag._families.base import Family, NodeModel, Regression
 from skdag._families.categorical import Categorical
-from skdag._families.distributions import Discrete
+from skdag._families.distributions import Discrete, with_floor
 from skdag._families.proportional_odds import fit_odds, probabilities
 from skdag._families.summary import GAIN, Fitter, summarize_least_squares
 from skdag._linear.lambdas import GramWork
@@ -60,8 +60,7 @@ class OrdinalNode(Regression):
     def __init__(self, data: Dataset, node: int, given: Sequence[int]) -> None:
         super().__init__(data, given)
         self.fit = fit_odds(data.block(*given).T, data.column(node), data.row_weights, _RIDGE)
-        # Nothing can be rarer, for all that the data show, than one row in all of them.
-        self.doubt = 1 / (data.size + 1)
+        self.n_rows = data.size
 
     def draw(self, data: Dataset, rng: np.random.Generator) -> Self:
         """Draw from the Laplace approximation."""
@@ -76,10 +75,7 @@ class OrdinalNode(Regression):
 
     def predict(self, inputs: np.ndarray) -> Discrete:
         predictors = self.design(inputs) @ self.fit.slopes
-        fitted = probabilities(self.fit.thresholds, predictors)
-        n_levels = fitted.shape[-1]
-        chances = (1 - self.doubt) * fitted + self.doubt / n_levels
-        return Discrete(np.arange(n_levels, dtype=np.float64), np.log(chances))
+        return with_floor(probabilities(self.fit.thresholds, predictors), self.n_rows)
 
 
 class Ordinal(Family):

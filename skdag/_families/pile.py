@@ -126,9 +126,8 @@ def _fit_hurdle(
     newton = Newton.allocate(len(columns) + 1)
     newton.coefficients[0] = np.log(share / (1 - share))
     if not len(columns) or not np.ptp(codes):
-        return newton.coefficients, np.sqrt(data.size * share * (1 - share)) * np.eye(
-            len(columns) + 1
-        )
+        information = data.size * share * (1 - share)
+        return newton.coefficients, np.sqrt(information) * np.eye(len(columns) + 1)
     work = LogitWork.allocate(newton, len(columns), 2, data.row_weights)
     work.shares[:] = 1 - share, share
     codes.flags.writeable = False  # as in a Dataset, so that the kernel is compiled once

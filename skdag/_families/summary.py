@@ -9,11 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdag._families.cells import (
-    N_VARIANTS,
-    CellWork,
-    Rows,
-)
+from skdag._families.cells import N_VARIANTS, CellWork, Rows
 from skdag._families.logit import LogitWork
 from skdag._graph.parents import SIZE, Lists
 from skdag._linear.lambdas import GramWork, factorize_family

@@ -17,15 +17,13 @@ from scipy.special import ndtr
 
 from skdag._families.base import AmountModel, Family, NodeModel
 from skdag._families.cox import CoxWork, FollowUp, fit_cox, maximize
-from skdag._families.index import INTERCEPT, summarize_index
+from skdag._families.index import INTERCEPT, RIDGE, SEARCH_TOLERANCE, begin_summary, summarize_index
 from skdag._families.newton import MAXIMUM, Newton
-from skdag._families.summary import GAIN, Fitter, list_predictors, summarize_least_squares
+from skdag._families.summary import GAIN, Fitter
 from skdag._linear.lambdas import GramWork
 from skdag._numba.compile import detached
 from skdag.data import Dataset
 
-_RIDGE = 0.05  # only steadies a fit
-_TOLERANCE = 0.05
 _MAX_LOG_RISK = 30.0
 
 
@@ -95,7 +93,7 @@ def fit_hazards(data: Dataset, node: int, given: Sequence[int]) -> Newton:
     rows, follow_up = _sorted_follow_up(data, node)
     design = np.vstack([data.block(*given).T, data.adjusters]).take(rows, axis=1)
     work = CoxWork.allocate(len(design))
-    fit_cox(work, design, follow_up, _RIDGE)
+    fit_cox(work, design, follow_up, RIDGE)
     return work.newton
 
 
@@ -104,14 +102,10 @@ def _summarize(
     work: GramWork, fitter: Fitter, node: int, parents: np.ndarray, out: np.ndarray
 ) -> float:
     """The slopes take the places that ``index.py`` gives them, with the hazard as the intercept."""
-    n_given, _ = summarize_least_squares(work, node, parents, out)
-    if n_given == 0:
+    size, first = begin_summary(work, fitter, node, parents, out)
+    if size == 0:
         return out[GAIN]
-    columns = work.columns[: list_predictors(work, fitter.rows, n_given) + n_given]
-    whole, size, sums = fitter.logit.newton, len(columns), fitter.cells.sums
-    out[GAIN] = -math.inf
-    if size + 2 > len(whole.information):
-        return out[GAIN]
+    whole, columns, sums = fitter.logit.newton, work.columns[:size], fitter.cells.sums
     for index in range(size + 2):
         whole.coefficients[index] = whole.information[index, 0] = whole.information[index, 1] = 0.0
     slopes = Newton(
@@ -125,13 +119,13 @@ def _summarize(
     cox = CoxWork(slopes, fitter.logit.rows[0, :size], fitter.logit.rows[1, :size], at_risk, dying)
     own = fitter.responses[fitter.response_rows[node] :]
     follow_up = FollowUp(own[1], own[2], own[3], own[4])
-    maximize(cox, fitter.rows.predictors, columns, own[0], follow_up, _RIDGE, _TOLERANCE)
+    maximize(cox, fitter.rows.predictors, columns, own[0], follow_up, RIDGE, SEARCH_TOLERANCE)
     out[GAIN], n_events = whole.progress[MAXIMUM] - fitter.baselines[node], 0.0
     for row in range(len(follow_up.events)):
         n_events += follow_up.events[row] * follow_up.weights[row]
     whole.information[0, 0] = 1.0
     whole.information[INTERCEPT, INTERCEPT] = math.sqrt(max(n_events, 1.0))
-    summarize_index(whole, work.starts, parents, size + 2 - n_given, fitter.rows.size, out)
+    summarize_index(whole, work.starts, parents, first, fitter.rows.size, out)
     return out[GAIN]
 
 

@@ -8,11 +8,7 @@ import numpy as np
 
 from skdag._families.cells import N_VARIANTS, Cells, CellWork
 from skdag._families.distributions import Discrete, draw_log_shares
-from skdag._families.summary import (
-    GAIN,
-    VARIANTS,
-    Fitter,
-)
+from skdag._families.summary import GAIN, VARIANTS, Fitter
 from skdag._graph.parents import SIZE
 from skdag._linear.gram import append_columns, factorize
 from skdag._linear.lambdas import GramWork
@@ -69,9 +65,9 @@ def tabulate(
 ) -> None:
     """Write the probability tables' evidence, given the summary of the Gaussian fit.
 
-    It is against having no parents.
-    Continuous parents add what they add to that fit, less BIC's penalty. By Bayes' rule this is
-    the model in which they are Gaussian given the levels of the node and of its other parents.
+    It is against having no parents. Continuous parents add what they add to that fit, less BIC's
+    penalty. By Bayes' rule this is the model in which they are Gaussian given the levels of the
+    node and of its other parents.
     """
     rows, n_rows = fitter.rows, fitter.rows.size
     row, n_levels = rows.code_rows[node], rows.n_levels[node]

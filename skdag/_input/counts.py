@@ -10,7 +10,7 @@ import numpy as np
 
 from skdag._input.table import Table
 from skdag._input.text import MAX_REPEATED
-from skdag._parallel import thinned
+from skdag.data._sample import thinned
 
 _EVIDENCE = 3.0  # nats
 _NEAR_ZERO = 20  # a column that stays above this has too little counting noise for it to matter

@@ -12,7 +12,7 @@ from pandas.api.types import infer_dtype
 from pandas.util import hash_pandas_object
 
 from skdag._input.names import warn
-from skdag._parallel import thinned
+from skdag.data._sample import thinned
 
 _HARMLESS = 0.01  # a share of repeats too small to matter
 _MIN_DISTINCT = 8

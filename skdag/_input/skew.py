@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from skdag._input.warp import Warp, knot_scores, quantiles
-from skdag._parallel import thinned
+from skdag.data._sample import thinned
 
 _FALSE_DISCOVERY_RATE = 0.001
 _MIN_ROWS = 12  # to tell the shape of a marginal

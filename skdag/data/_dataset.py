@@ -181,6 +181,11 @@ class Dataset(Design):
         twin.doubts = doubts
         return twin
 
+    def predictor_columns(self, *variables: int) -> np.ndarray:
+        """Return the indices into ``predictors`` of the variables, and then of the adjusters."""
+        adjusters = np.arange(len(self.design), len(self.predictors))
+        return np.append(self.columns(*variables), adjusters)
+
     @property
     def term_starts(self) -> np.ndarray:
         """Term ``t`` is the variables of ``wide`` from entry ``t`` up to entry ``t + 1``."""

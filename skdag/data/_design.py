@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skdag._parallel import thinned
+from skdag.data._sample import thinned
 
 _BATCH_CELLS = 2**21
 _ROUNDING = 1e-12

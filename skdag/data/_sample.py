@@ -146,5 +146,10 @@ class Sample:
         return float(self.n_rows) if self.weights is None else _kish_size(self.weights)
 
 
+def thinned(length: int, at_most: int) -> slice:
+    """Return the slice that takes at most so many of some items, evenly spaced."""
+    return slice(None, None, -(-length // at_most))
+
+
 def _kish_size(weights: np.ndarray) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
