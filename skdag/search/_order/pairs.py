@@ -16,7 +16,7 @@ from skdag.search._order.runs import Runs
 
 _NOTABLE = 0.02  # the probability of an edge from which its mark is open
 _SURE = 0.99  # a chance of hidden causes
-_GOOD_AGREEMENT = 0.92  # below which as many chains are run as the budget allows
+_DISAGREEMENT = 0.08  # in the result, above which as many chains are run as the budget allows
 _N_FIRST_RUNS = 8  # more are run only where these disagree
 _MAX_STARTS = 32  # more runs than this would get no chain over diagrams
 
@@ -36,12 +36,14 @@ def allow_for_pairs(
         return average(shares), None, agreement(shares)
     # Chains that are sampled together share a graph of leaks and a prior. Where the runs disagree,
     # the seed would choose those, so each group of runs gets its own.
-    n_groups = max(min(len(shares), _MAX_STARTS) // _N_FIRST_RUNS, 1)
+    # Their error counts by their chance, and so does the work that they are worth.
+    starts = shares[: max(round(signs.chance * min(len(shares), _MAX_STARTS)), _N_FIRST_RUNS)]
+    n_groups = max(len(starts) // _N_FIRST_RUNS, 1)
     arrows: list[csr_array] = []
     pairs: list[csr_array] = []
     for group in range(n_groups):
         part = replace(problem, seed=problem.seed + group, n_searches=problem.n_searches * n_groups)
-        more_arrows, more_pairs = _sample_diagrams(part, runs, shares[group::n_groups], signs)
+        more_arrows, more_pairs = _sample_diagrams(part, runs, starts[group::n_groups], signs)
         arrows, pairs = arrows + more_arrows, pairs + more_pairs
     return (
         signs.chance * average(arrows) + (1 - signs.chance) * average(shares),
@@ -71,7 +73,7 @@ def _sample_diagrams(
     starts, n_first = list(islice(cycle(dags), max(n_most, n_least))), max(len(dags), n_least)
     chains.learn(starts[:n_least], constraints, signs.chance_of_pairs)
     arrows, pairs = chains.sample(starts[:n_first])
-    if n_most > n_first and _agreement(arrows, pairs) < _GOOD_AGREEMENT:
+    if n_most > n_first and signs.chance * (1 - _agreement(arrows, pairs)) > _DISAGREEMENT:
         more_arrows, more_pairs = chains.sample(starts[n_first:])
         arrows, pairs = arrows + more_arrows, pairs + more_pairs
     return arrows, pairs
