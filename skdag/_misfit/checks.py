@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, expit
 
-from skdag._families import GAUSSIAN, family_of
 from skdag._linear.shapes import shape_statistic, spaced_rows, standardize
 from skdag.data import Dataset, Sample
 
@@ -81,7 +80,8 @@ def check_nodes(data: Dataset, parents: Sequence[Sequence[int]], nodes: Iterable
 
 def _is_testable(data: Dataset, node: int, parents: Sequence[int]) -> bool:
     """An estimated rate stands for the true one in correlations, and not in higher moments."""
-    return family_of(data, node) is GAUSSIAN and data.restated.isdisjoint([node, *parents])
+    is_plain = not data.n_levels[node] and node not in data.families
+    return is_plain and data.restated.isdisjoint([node, *parents])
 
 
 def _test(

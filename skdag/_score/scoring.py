@@ -129,10 +129,8 @@ class Fits:
         self.regress_by_cell = regress_by_cell and is_even and trusts_form
         self.n_coefficients = use_logit * max_coefficients(data.n_rows)
         stands_in = has_stand_in(data, self.n_coefficients) | (not data.sample.is_independent)
-        if not trusts_form:  # a survival node is a sink, so its form decides no direction
-            stands_in[: data.n_nodes] |= [
-                family_of(data, node).name != "survival" for node in range(data.n_nodes)
-            ]
+        if not trusts_form:
+            stands_in |= data.n_levels[: len(stands_in)] > 0
         self.families = [
             GAUSSIAN if stands_in[node] else family_of(data, node) for node in range(data.n_nodes)
         ]
@@ -141,7 +139,9 @@ class Fits:
         for node, family in data.families.items():
             if not (data.n_levels[node] or stands_in[node]):
                 plain = gaussian_family(data, node)
-                if not (use_amounts and plain is GAUSSIAN and family.is_searched(data)):
+                # A survival node is a sink, so its form decides no direction.
+                is_trusted = use_amounts and (trusts_form or family.name == "survival")
+                if not (is_trusted and plain is GAUSSIAN and family.is_searched(data)):
                     self.families[node] = plain
         self.reads_rows = np.array([family.reads_rows for family in self.families])
         self.set_rows = list_set_rows(data)

@@ -12,7 +12,6 @@ from skdag._score.scoring import Fits
 from skdag._score.space import Space, parent_tuples
 from skdag.data import Dataset
 from skdag.data._doubts import Doubts
-from skdag.data._interventions import find_indicators
 
 _N_SCREENED = 16  # nodes, where a look has found no sign of curves or of shaped noise
 
@@ -31,10 +30,10 @@ def check_models(
     """Screen the nodes of a linear optimum, and if they fail, judge by a pilot run.
 
     A reversed arrow fails the checks even where the models are right, and a linear optimum has
-    many. Experiments are left alone, since their directions do not rest on the models.
+    many.
     """
     has_looked = data.sample.is_independent
-    if len(find_indicators(data)) or (has_looked and not (has_signs or len(data.codes))):
+    if has_looked and not (has_signs or len(data.codes)):
         return None
     nodes = range(data.n_nodes)
     screened = nodes if has_signs else nodes[:: -(-data.n_nodes // _N_SCREENED)]
