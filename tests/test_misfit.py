@@ -99,7 +99,7 @@ def test_colliders_are_still_called_and_curves_still_joined(rough):
 def test_a_direction_that_rests_on_the_prior_is_not_sure(rough):
     edge = rough.edges_.set_index(["source", "target"]).loc["label", "marker"]
     label, marker = pd.Index(rough.nodes_).get_indexer(["label", "marker"])
-    assert 0.6 < edge.direction_probability <= 0.75
+    assert 0.55 < edge.direction_probability <= 0.6
     assert rough.edge_posteriors_[label, marker] == pytest.approx(
         edge.probability * edge.direction_probability
     )
@@ -142,3 +142,17 @@ def test_no_arrow_is_called_between_readings_of_one_hidden_thing():
     assert arrows(MixedDAG().fit(table).select_edges()) <= {("knob", "third")}
     classical = OrderSearch(nonlinear=False, confounding=False, n_factors=0)
     assert ("first", "third") in arrows(MixedDAG(search=classical).fit(table).select_edges())
+
+
+def test_an_experiment_is_checked_and_still_directs():
+    rng = np.random.default_rng(0)
+    table = rough_table(3000)
+    is_set = np.arange(3000) < 500
+    dose = np.where(is_set, rng.normal(-3, 0.3, 3000), table["a"] + rng.normal(size=3000))
+    response = fanning(rng, dose, dose / 2).round(1)  # coarser, so the prior favours the reverse
+    table = table.assign(dose=dose, response=response, target=np.where(is_set, "dose", "control"))
+    model = MixedDAG(interventions="target").fit(table)
+    assert {"ab", "cd"} <= set(model.misfit_["node"])
+    assert model.interventions_.loc["dose", "kind"] == "cut"
+    called = model.select_edges().set_index(["source", "target"])
+    assert called.loc[("dose", "response"), "evidence"] == "intervention"

@@ -19,8 +19,8 @@ from skdag.search import Structure
 # On the real tables of the benchmarks, each limit removed several wrong calls for one right call.
 _LEAST_SHARE = 1e-3  # of the target's whole variance, which an edge must explain
 _ALIKE = 0.9  # a correlation
-# There, unsettled directions of about 0.8, 0.95 and 0.99 were right 61%, 65% and 76% of the time.
-_KEPT_LEAN = 0.5
+# There, unsettled directions of about 0.8, 0.95 and 0.99 were right 54%, 58% and 59% of the time.
+_KEPT_LEAN = 0.2
 
 
 def are_frail(

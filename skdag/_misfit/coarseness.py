@@ -2,8 +2,8 @@
 
 What is set, assigned or counted tends to have few values and no long tail. An effect has the
 variety of its causes and that of its noise, and so more entropy (Kocaoglu et al., 2017). Among the
-joined pairs of the benchmark's real tables whose order is known, the coarser end is the cause about
-four times in five, whether it is a label or a number.
+joined pairs of the benchmark's real tables whose order is known, the coarser end is the cause three
+times in four on those that the weights were chosen on, and 55 times in 100 on the others.
 """
 
 import numpy as np
@@ -12,9 +12,10 @@ import pandas as pd
 from skdag.data import Dataset
 
 _MANY_VALUES = 150  # past which only the rounding differs
-# The weights were chosen on those tables, among a few, and matter little. The odds are far above
-# four to one because they are set against a likelihood that overstates its own evidence. What is
-# reported for a direction that rests on them is shrunk again, in ``_findings.soundness``.
+# The odds are far above that, because they are set against a likelihood that overstates its own
+# evidence. On the held-out tables, 45%, 62%, 62% and 60% of the calls were right with log odds of
+# 0, 2, 7 and 12, and 7 gave half as many calls again as 2. What is reported for a direction that
+# rests on them alone is shrunk again, in ``_findings.soundness``.
 _TAIL_WEIGHT = 1.3
 _MAX_LOG_ODDS, _SCALE = 7.0, 2.0
 _STEP = 0.1
