@@ -153,6 +153,6 @@ def test_an_experiment_is_checked_and_still_directs():
     table = table.assign(dose=dose, response=response, target=np.where(is_set, "dose", "control"))
     model = MixedDAG(interventions="target").fit(table)
     assert {"ab", "cd"} <= set(model.misfit_["node"])
-    assert model.interventions_.loc["dose", "kind"] == "cut"
+    assert model.interventions_.set_index("target").loc["dose", "kind"] == "cut"
     called = model.select_edges().set_index(["source", "target"])
     assert called.loc[("dose", "response"), "evidence"] == "intervention"
