@@ -4,7 +4,8 @@ A call is an arrow of `select_edges(fdr=0.1)`, or a directed edge of andrey's BO
 it runs from an earlier tier to a later one, wrong if it runs back, and not judged within a tier. No
 method is told the tiers. `classical` is skdag with no factors, pairs, curves or checks. The peer
 gets the complete rows. `wrong_share` is the mean over tables of wrong / (right + wrong + 2), and
-`reach` that of the right calls over the peer's, up to 1. Needs the `benchmarks` extra.
+`reach` that of the right calls over the peer's, up to 1. The held-out tables, on which no term
+of the score was chosen, are summed apart. Needs the `benchmarks` extra.
 """
 
 import warnings
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from harness import Row, chosen_cases, collect, parser, show
-from outside_tables import TIERS, load
+from outside_tables import HELD_OUT, TIERS, load
 from peers import run_andrey_boss
 from sklearn.utils import Bunch
 
@@ -59,11 +60,12 @@ def judge(names: list[str], methods: list[str]) -> Iterator[Row]:
 def summarize(calls: pd.DataFrame) -> pd.DataFrame:
     of_peer = calls[calls.method == "andrey-boss"].set_index("table").right.clip(lower=1)
     calls = calls.assign(
+        held_out=calls.table.isin(HELD_OUT),
         wrong_share=calls.wrong / (calls.right + calls.wrong + 2),
         reach=(calls.right / calls.table.map(of_peer)).clip(upper=1),
     )
     totals = {"right": "sum", "wrong": "sum", "wrong_share": "mean", "reach": "mean"}
-    return calls.groupby("method", sort=False).agg(totals).reset_index()
+    return calls.groupby(["held_out", "method"], sort=False).agg(totals).reset_index()
 
 
 def main() -> None:

@@ -54,7 +54,8 @@ TIERS = {
     "AER/TeachingRatings": "minority age gender native | beauty tenure credits division "
     "allstudents | students eval",
 }
-# Labelled after the empirical terms were chosen, so these test them.
+# Labelled after the empirical terms of the score were chosen, so these test them. Many end in a
+# coarse outcome.
 HELD_OUT = {
     "AER/CreditCard": "age | income owner selfemp dependents months | reports majorcards active "
     "| card | expenditure",
