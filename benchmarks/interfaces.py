@@ -13,12 +13,12 @@ from sklearn.utils import Bunch
 
 from skdag import BootstrapDAG, MixedDAG
 from skdag.datasets import make_eqtl_dag, make_mixed_dag
-from skdag.effects import mediation, survival_effects, total_effects
+from skdag.effects import causal_effect, mediation, survival_effects, total_effects
 from skdag.eqtl import cis_instruments
 from skdag.independence import FisherZTest, PermutationTest
 from skdag.neighborhood import LassoSelector, LogPenaltySelector
 from skdag.preprocessing import MarkovBlanketSelector, Residualizer
-from skdag.search import HillClimbing, SequentialAveraging
+from skdag.search import FixedGraph, HillClimbing, SequentialAveraging
 
 N_ROWS = 550
 SNPS_PER_GENE = 50  # among which cis_instruments chooses
@@ -65,6 +65,21 @@ def rank_by_survival(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
     return survival_effects(model, frame, np.minimum(time, 2), time < 2)
 
 
+def condition(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
+    node = model.edges_["target"].iloc[0]
+    return model.sample(1000, given={node: frame[node].iloc[0]}, random_state=0)
+
+
+def estimate_one(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
+    exposure, outcome = model.select_edges()[["source", "target"]].iloc[0]
+    return causal_effect(model, frame, exposure, outcome)
+
+
+def fit_own_graph(data: Bunch) -> Any:
+    arrows = [(data.nodes[a], data.nodes[b]) for a, b in np.argwhere(data.adjacency)]
+    return fit(data, search=FixedGraph(arrows))
+
+
 def many_levels(n_nodes: int) -> Task:
     """Fit a table in which a tenth of the columns are cut into 40 levels."""
     frame = eqtl(n_nodes).frame.iloc[:, :n_nodes]
@@ -106,12 +121,17 @@ INTERFACES: dict[str, tuple[Callable[[int], Task], int]] = {
     "score": (after_fit(mixed, lambda model, X: model.score(X)), 200),
     "score-missing": (after_fit(mixed, lambda model, X: model.score(with_holes(X))), 200),
     "sample": (after_fit(mixed, lambda model, X: model.sample(10_000, random_state=0)), 200),
+    "sample-given": (after_fit(mixed, condition), 200),
+    "predict-node": (after_fit(mixed, lambda model, X: model.predict_node(X, X.columns[0])), 200),
+    "impute": (after_fit(mixed, lambda model, X: model.impute(with_holes(X))), 200),
     "select-edges": (after_fit(eqtl, lambda model, X: model.select_edges(0.1)), 764),
     "to-networkx": (after_fit(eqtl, lambda model, X: model.to_networkx()), 764),
     "to-dot": (after_fit(eqtl, lambda model, X: model.to_dot()), 764),
     "plot": (after_fit(eqtl, lambda model, X: save(model.plot())), 764),
     "plot-posteriors": (after_fit(eqtl, lambda model, X: save(model.plot_posteriors())), 764),
     "total-effects": (after_fit(eqtl, lambda model, X: total_effects(model, X, X.columns[0])), 764),
+    "causal-effect": (after_fit(eqtl, estimate_one), 764),
+    "fixed-graph": (on_data(mixed, fit_own_graph), 200),
     "survival-effects": (after_fit(eqtl, rank_by_survival), 764),
     "mediation": (on_data(eqtl, lambda data: mediation(data.frame, *data.nodes[:2])), 5000),
     "cis-instruments": (choose_instruments, 764),
