@@ -13,6 +13,7 @@ from skdag.search._order.pruning import SeparatingSets, prune
 from skdag.search._order.runs import Runs
 
 _MAX_RUNS = 32  # each has a table of its own, so they share no fits
+_MAX_CELLS = 20_000_000  # of all those tables together: about a second
 # A draw adds to the variance of an edge's z statistic about the leverages of its ends, and those of
 # all nodes sum to less than the number of factors. With more nodes than this, it is a twentieth
 # for each end, and runs that share typical scores made as few errors in simulations.
@@ -45,7 +46,8 @@ class Draws:
 
     def n_more(self) -> int:
         """Return how many runs to add."""
-        room = _MAX_RUNS // self._problem.n_searches - len(self.shares)
+        most = min(_MAX_RUNS, _MAX_CELLS // self._problem.data.design.size)
+        room = most // self._problem.n_searches - len(self.shares)
         return max(min(self._runs.n_more(self.shares), room), 0)
 
     def sample(self, n_runs: int, n_sweeps: int) -> None:
