@@ -1,5 +1,6 @@
 """What is reported about a table with holes is as uncertain as the holes make it."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -13,9 +14,10 @@ from skdag import BootstrapDAG, Knowledge, MixedDAG, SurrogateInterventionDAG
 from skdag._findings.association import measure
 from skdag._graph.constraints import Constraints
 from skdag._graph.sparse import from_arrows
-from skdag._missing import impute, shrunken_mean
+from skdag._missing import for_predictions, impute, shrunken_mean
 from skdag._missing.first_fill import first_fill
 from skdag._missing.overlap import rarely_together
+from skdag._missing.schedule import Schedule
 from skdag._network import Network
 from skdag.data import Dataset
 from skdag.datasets import make_mixed_dag
@@ -86,6 +88,40 @@ def test_a_response_with_holes_gives_the_regression_on_its_observed_rows(seed):
     assert model.edges_["effect"].item() == pytest.approx(effect, abs=0.6 * error)
     means = [model.sample(20_000, do={"a": a})["b"].mean() for a in (0, 1)]
     assert means[1] - means[0] == pytest.approx(oracle.params["a"], abs=0.6 * error)
+
+
+def test_cells_that_are_skipped_together_lose_less_than_scattered_ones():
+    missing = np.zeros((100, 3), dtype=bool)
+    missing[:20, :2] = True
+    assert Schedule(missing).lost == pytest.approx(0.2)
+    missing[:, 1] = np.roll(missing[:, 1], 16)
+    assert Schedule(missing).lost == pytest.approx(1 - 0.8**2)
+
+
+@pytest.mark.parametrize("lone", ["level", "number"])
+def test_a_long_table_is_filled_from_some_of_its_rows(lone, monkeypatch):
+    frame = chain(30_000, "ab").assign(c=lambda own: (own["b"] > 0) * 1.0)
+    frame.loc[::12, "b"] = np.nan
+    _, table = MixedDAG()._encode(frame)
+    a, b, c = map(table.names.index, "abc")
+    values, n_levels = table.values.copy(), table.n_levels.copy()
+    values[:, c] = np.arange(len(values)) % 2 if lone == "level" else 0
+    values[5, c], n_levels[c] = 2, 3 * (lone == "level")
+    table, lengths = replace(table, values=values, n_levels=n_levels, families={}), []
+
+    def record(data, *arguments):
+        lengths.append(data.n_rows)
+        return Network(data, *arguments)
+
+    monkeypatch.setattr("skdag._missing.augmentation.Network", record)
+    start = table.dataset(first_fill(table, np.random.default_rng(0)))
+    imputations = impute(table, start, from_arrows([(a, b), (c, b)], 3), 0)
+    assert min(lengths) < 5000 if lone == "level" else max(lengths) == len(frame)
+    for data in imputations:
+        assert data.gram[data.starts[a], data.starts[b]] == pytest.approx(
+            frame["a"].corr(frame["b"]), abs=0.005
+        )
+    assert len(list(for_predictions(imputations))) == 1 < len(imputations)
 
 
 def test_holes_do_not_hide_an_instruments_second_target():

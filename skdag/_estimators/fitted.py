@@ -32,7 +32,7 @@ from skdag._findings.soundness import shrink_unsettled
 from skdag._findings.two_stage import estimate_two_stage
 from skdag._graph.sparse import from_arrows, parent_lists, to_arrows
 from skdag._input import TableEncoder
-from skdag._missing import impute
+from skdag._missing import for_predictions, impute
 from skdag._network import Mixture
 from skdag._plot import PlotMixin
 from skdag._table import EncodedTable
@@ -80,7 +80,8 @@ class FittedDAG(CallbackSupportMixin, PredictionMixin, PlotMixin, BaseEstimator)
 
         self.n_factors_ = len(factors or ())
         self.factor_loadings_ = loading_table(factors, data, encoder)
-        self._encoder, self._network = encoder, Mixture(imputations, graph, self.n_factors_, pairs)
+        completions = for_predictions(imputations)
+        self._encoder, self._network = encoder, Mixture(completions, graph, self.n_factors_, pairs)
         self._structure = renumber(structure, encoder.positions, len(encoder.nodes))
         self._unsettled = encoder.positions[unsettled]
         self.nodes_ = np.fromiter(encoder.nodes, dtype=object)

@@ -7,6 +7,11 @@ it was drawn with. The mean does not, if the chain runs long enough for doubtful
 and go. The best graph of a quick search stands in for a draw of the graph.
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -77,9 +82,10 @@ class Completions:
         """Tell whether the first completion ignores curves so strong that it would show.
 
         The children of a curved parent stay correlated by about the share of the information that
-        is lost, times the share of their variance that its curves explain.
+        is lost, times the share of their variance that its curves explain. A search that doubts
+        the node models has no curves to explain them with, however the table is completed.
         """
-        if not (found.terms and self._table.missing.any()):
+        if found.doubts_form or not (found.terms and self._table.missing.any()):
             return False
         curved = data.with_terms(found.terms)
         starts, n_columns = curved.wide.starts[curved.term_starts], len(data.design)
@@ -120,23 +126,47 @@ def impute(table: EncodedTable, data: Dataset, graph: csr_array, seed: int) -> I
     return Imputations(table, chain.data, fills[1:-1])
 
 
+def for_predictions(imputations: Imputations) -> Iterator[Dataset]:
+    """Return as many of the completions as the node models gain from."""
+    if len(imputations) == 1:
+        return iter(imputations)
+    schedule = Schedule(imputations.table.missing)
+    return islice(imputations, schedule.n_networks(imputations.data.size))
+
+
 class _Chain:
     """The present completion of a table."""
 
     def __init__(self, table: EncodedTable, values: np.ndarray, rng: np.random.Generator) -> None:
         self.table, self.rng = table, rng
-        self.draws_parameters = Schedule(table.missing).draws_parameters
-        self.values, self.data = values, table.dataset(values)
+        self._schedule, self.values = Schedule(table.missing), values
+
+    @cached_property
+    def data(self) -> Dataset:
+        return self.table.dataset(self.values)
 
     def sweep(self, graph: csr_array, n_sweeps: int) -> None:
         """Draw the parameters of the node models, and then each missing cell, again and again."""
         has_holes = self.table.missing[:, : graph.shape[0]].any(axis=0)
         is_needed = has_holes | (graph.T @ has_holes)
         for number in range(n_sweeps):
-            if self.draws_parameters or not number:
-                network = Network(self.data, graph, is_needed)
-            if self.draws_parameters:
+            if self._schedule.draws_parameters or not number:
+                network = Network(self._training_data(), graph, is_needed)
+            if self._schedule.draws_parameters:  # which takes all rows
                 network.draw_parameters(self.data, self.rng)
             self.values = network.redraw(self.values, self.table.missing, self.rng)
-            if self.draws_parameters or number == n_sweeps - 1:
-                self.data = self.table.dataset(self.values)
+            vars(self).pop("data", None)
+
+    def _training_data(self) -> Dataset:
+        """Return as many random rows as the node models need, with every level among them."""
+        table, count = self.table, self._schedule.n_fitted_rows
+        if count >= len(self.values) or (table.sample and not table.sample.is_independent):
+            return self.data
+        shuffled = self.rng.permutation(len(self.values))
+        levels = self.values.T[table.n_levels > 0][:, shuffled]
+        firsts = (np.unique(own, return_index=True)[1] for own in levels)
+        rows = np.unique(shuffled[np.concatenate([np.arange(count), *firsts])])
+        taken, kept = replace(table, values=self.values).take(rows)
+        if len(kept) < len(table.names):  # some column is constant but for a few rows
+            return self.data
+        return replace(taken, terms=table.terms).dataset(taken.values)

@@ -1,7 +1,6 @@
 """How long data augmentation runs, and how many of its completions are used.
 
-All follows from the share of its information that an edge loses. The two columns with most holes
-stand for the worst edge.
+All follows from the share of its information that the worst edge loses.
 """
 
 import math
@@ -11,10 +10,12 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 _NOISE = 0.05  # the variance that imputation may add to an estimate, as a share of its own
+_UNNOTICED = 0.002  # standard deviations: the error of a mean over 250,000 sampled rows
 _MEMORY = 0.1  # the correlation left between successive imputations, to within a sweep
 # Limits on the cost.
 _MAX_SEARCHES, _MAX_SWEEPS, _MAX_SPACING = 5, 12, 40
 _MIN_SPACING, _CELLS_PER_SEARCH = 3, 1e7
+_FEW_ROWS = 4000  # a fit on which costs about as much as the rest of a round
 
 
 class Schedule:
@@ -33,12 +34,16 @@ class Schedule:
     draws_parameters : bool
         Whether it matters to. Completions drawn at the estimates understate a variance by
         ``lost ** 2`` of it.
+    n_fitted_rows : int
+        How many rows the models that draw the cells need. Fitted on a share ``s`` of the rows,
+        they add ``lost ** 2 / s`` to a variance.
     """
 
     def __init__(self, missing: np.ndarray) -> None:
-        self.lost = lost = 1 - float(np.prod(1 - np.sort(missing.mean(axis=0))[-2:]))
+        self.lost = lost = _worst_loss(missing)
         self.n_imputations = math.ceil(lost / _NOISE)
         self.draws_parameters = lost**2 > _NOISE
+        self.n_fitted_rows = max(math.ceil(len(missing) * lost**2 / _NOISE), _FEW_ROWS)
         self.n_sweeps = int(np.clip(math.log(_MEMORY, lost), 1, _MAX_SWEEPS))
         # A search costs far more than an imputation, so may leave twice the noise.
         n_searches = int(np.clip(round(lost / (2 * _NOISE)), 1, _MAX_SEARCHES))
@@ -47,10 +52,28 @@ class Schedule:
         first = int((1 + lost) * spacing) - 1 if self.n_imputations > 1 else 0
         self.searched_rounds = range(first, first + (n_searches - 1) * spacing + 1, spacing)
 
+    def n_networks(self, size: float) -> int:
+        """Return how many completions' node models are worth averaging, given ``size`` rows.
+
+        One completion adds ``lost / size`` to the variance of a standardised coefficient.
+        """
+        return math.ceil(self.lost / size / _UNNOTICED**2)
+
 
 def edge_threshold(n_rows: ArrayLike, n_nodes: int, n_parameters: ArrayLike = 1) -> np.ndarray:
     """Return the chi-square that gives an edge even odds, by BIC with about one edge a node."""
     return np.multiply(n_parameters, np.log(n_rows)) + 2 * math.log1p(n_nodes / 2)
+
+
+def _worst_loss(missing: np.ndarray) -> float:
+    """Return the share of the rows that lack either end of the worst edge.
+
+    The two columns with most holes stand for it, as if their holes were independent. Questions that
+    are skipped together lose less: no more than the worst column does with any other.
+    """
+    shares = missing.mean(axis=0)
+    further = np.count_nonzero(missing[~missing[:, shares.argmax()]], axis=0).max() / len(missing)
+    return float(min(1 - np.prod(1 - np.sort(shares)[-2:]), shares.max() + further))
 
 
 def _rounds_to_switch(lost: float, n_rows: int, n_variables: int) -> float:
