@@ -22,6 +22,7 @@ from skdag.data import Dataset
 from skdag.data._design import whitened_contrasts
 
 _RIDGE = 0.1  # standardised log odds beyond 6 or so are only ever a sign of separation
+_TOLERANCE = 0.05  # nats. Newton's step from there ends within a hundredth of a standard error.
 
 
 @detached
@@ -59,7 +60,8 @@ class OrdinalNode(Regression):
 
     def __init__(self, data: Dataset, node: int, given: Sequence[int]) -> None:
         super().__init__(data, given)
-        self.fit = fit_odds(data.block(*given).T, data.column(node), data.row_weights, _RIDGE)
+        design = data.block(*given).T
+        self.fit = fit_odds(design, data.column(node), data.row_weights, _RIDGE, _TOLERANCE)
         self.n_rows = data.size
 
     def draw(self, data: Dataset, rng: np.random.Generator) -> Self:

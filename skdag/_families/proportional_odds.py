@@ -8,12 +8,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from skdag._families.newton import HAS_CONVERGED, Newton, restart, take_step
 from skdag._numba.compile import kernel, subkernel
-
-_TOLERANCE = 1e-9
 
 
 class OddsFit(NamedTuple):
@@ -26,17 +24,23 @@ class OddsFit(NamedTuple):
 
 
 def fit_odds(
-    design: np.ndarray, levels: np.ndarray, weights: np.ndarray, ridge: float = 0.0
+    design: np.ndarray,
+    levels: np.ndarray,
+    weights: np.ndarray,
+    ridge: float = 0.0,
+    tolerance: float = 1e-9,
 ) -> OddsFit:
     """Regress levels ``0, 1, ...``, which all occur, on a design of shape (n_columns, n_rows).
 
-    ``ridge`` is the precision of a normal prior on the slopes.
+    ``ridge`` is the precision of a normal prior on the slopes. The last step is the first that
+    promises fewer nats than ``tolerance``.
     """
     below = np.cumsum(np.bincount(levels, weights))[:-1] / weights.sum()
     newton = Newton.allocate(len(below) + len(design))
     newton.coefficients[: len(below)] = logit(below)
     # Copies, so that the kernel has one signature.
-    _maximize(newton, np.array(design.T, order="C"), levels.astype(np.int64), weights.copy(), ridge)
+    given = np.array(design.T, order="C"), levels.astype(np.int64), weights.copy()
+    _maximize(newton, *given, ridge, tolerance)
     lower = np.tril(newton.information)
     thresholds, slopes = np.split(newton.coefficients, [len(below)])
     information = lower + np.tril(lower, -1).T
@@ -45,7 +49,12 @@ def fit_odds(
 
 def probabilities(thresholds: np.ndarray, predictors: np.ndarray) -> np.ndarray:
     """Return the probability of each level, along a new last axis."""
-    return np.diff(expit(thresholds - predictors[..., None]), prepend=0, append=1)
+    # Levels come first in memory, as sums over a short last axis are slow.
+    below = np.zeros((len(thresholds) + 2, *np.shape(predictors)))
+    below[-1] = 1
+    with np.errstate(over="ignore"):
+        below[1:-1] = 1 / (1 + np.exp(np.add.outer(-thresholds, predictors)))
+    return np.moveaxis(below[1:] - below[:-1], 0, -1)
 
 
 @subkernel
@@ -95,10 +104,15 @@ def _evaluate(
 
 @kernel
 def _maximize(
-    newton: Newton, rows: np.ndarray, levels: np.ndarray, weights: np.ndarray, ridge: float
+    newton: Newton,
+    rows: np.ndarray,
+    levels: np.ndarray,
+    weights: np.ndarray,
+    ridge: float,
+    tolerance: float,
 ) -> None:
     size = len(newton.coefficients)
     restart(newton)
-    while take_step(newton, size, _evaluate(newton, rows, levels, weights, ridge), _TOLERANCE):
+    while take_step(newton, size, _evaluate(newton, rows, levels, weights, ridge), tolerance):
         pass
     _evaluate(newton, rows, levels, weights, ridge)

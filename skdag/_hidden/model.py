@@ -11,13 +11,13 @@ are linear in its columns, so every step needs the Gram matrix alone.
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit, logit
 
 from skdag._hidden.components import leading_components, varimax
 from skdag._hidden.factors import Factors
 from skdag._hidden.moments import Moments
 from skdag._hidden.parents import FactorParents
 from skdag._hidden.regressions import Regressions
+from skdag._hidden.updates import update_loadings
 
 _MIN_NOISE = 1e-8
 _MIN_STEPS = 3
@@ -231,18 +231,14 @@ class FactorModel:
 
     def _update_nodes(self) -> None:
         """Take the M step: slopes, loadings, and then noise."""
-        regressions, size = self._regressions, self._data.size
-        products = regressions.products - np.vecdot(
-            self._covariances[regressions.predictors], self._loadings[regressions.responses]
+        size = self._data.size
+        self._slopes, covariances, noise = self._regressions.solve(
+            self._covariances, self._loadings
         )
-        slopes = regressions.solve(products)
-        self._slopes = regressions.matrix(slopes)
-        covariances = self._covariances[: len(self._noise)] - self._slopes @ self._covariances
         self._residual_covariances = covariances
 
         evidence, divergence = self._update_loadings(covariances)
 
-        noise = 1.0 - regressions.total(slopes * (2 * regressions.products - products))
         noise += np.vecdot(self._loadings, self._loadings @ self._moments - 2 * covariances)
         self._noise = (noise + self._variances @ self._moments.diagonal()).clip(_MIN_NOISE)
 
@@ -266,24 +262,17 @@ class FactorModel:
 
         Return each factor's log Bayes factor, and the loadings' divergence from the prior.
         """
-        loadings, information = np.array(self._loadings, order="F"), self._data.size / self._noise
-        precisions = np.outer(information, self._moments.diagonal())
-        spreads = 1 / (precisions + 1 / self._slabs)  # the variance of a loading that is not zero
-        shares = np.outer(~self._parents.is_root, self._shares)
-        log_odds, means = logit(shares) + np.log(spreads / self._slabs) / 2, np.empty_like(loadings)
-        for factor, moments in enumerate(self._moments):
-            loadings[:, factor] = 0
-            pull = (covariances[:, factor] - loadings @ moments) * information
-            means[:, factor] = pull * spreads[:, factor]
-            log_odds[:, factor] += pull * means[:, factor] / 2
-            loadings[:, factor] = expit(log_odds[:, factor]) * means[:, factor]
-
-        self._inclusions = expit(log_odds)
-        squares = self._inclusions * (means**2 + spreads)
+        loadings, evidence = np.array(self._loadings, order="C"), np.zeros(self.n_factors)
+        self._inclusions, squares = np.empty((2, *loadings.shape))
+        if not self.n_factors:
+            self._variances = squares
+            return evidence, 0.0
+        moments, information = np.ascontiguousarray(self._moments), self._data.size / self._noise
+        given = covariances, moments, information, self._parents.is_root
+        found = loadings, self._inclusions, squares, evidence
+        divergence = update_loadings(*given, (self._shares, self._slabs), *found)
         self._loadings, self._variances = loadings, squares - loadings**2
         counts = self._inclusions.sum(axis=0)
         self._shares = (counts + 0.5) / (len(loadings) + 1)
         self._slabs = (squares.sum(axis=0) + 1e-6) / (counts + 1e-3)
-        evidence = np.logaddexp(0, log_odds) + np.log1p(-shares)
-        expected = loadings * means / spreads - squares * precisions / 2
-        return evidence.sum(axis=0), float(np.sum(expected - evidence))
+        return evidence, divergence

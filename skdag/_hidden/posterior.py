@@ -42,12 +42,12 @@ class ScorePosterior:
         covariates = np.arange(data.n_variables, whole.n_variables)
         everywhere = np.stack(np.meshgrid(covariates, np.arange(data.n_nodes)), -1).reshape(-1, 2)
         regressions = Regressions(whole, np.vstack([arrows, everywhere]))
-        slopes = regressions.solve(regressions.products)
-        noise = (1.0 - regressions.total(slopes * regressions.products)).clip(_MIN_NOISE)
-        n_responses, n_columns = len(noise), whole.starts[-1]
+        n_responses, n_columns = whole.starts[whole.n_nodes], whole.starts[-1]
+        slopes, _, noise = regressions.solve(np.empty((n_columns, 0)), np.empty((n_responses, 0)))
+        noise = noise.clip(_MIN_NOISE)
         prior = np.zeros((n_factors, n_columns))
         prior[:, -n_factors:] = np.linalg.inv(self._prior_root)
-        residuals = eye_array(n_responses, n_columns) - regressions.matrix(slopes)
+        residuals = eye_array(n_responses, n_columns) - slopes
         others = eye_array(n_columns - n_factors - n_responses, n_columns, k=n_responses)
         # It turns a row into independent standard normal values.
         self._whitener = csc_array(vstack([diags_array(noise**-0.5) @ residuals, others, prior]))

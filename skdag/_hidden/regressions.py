@@ -1,8 +1,11 @@
 """The regressions of all the nodes' columns on their parents' columns, solved together."""
 
+from copy import copy
+
 import numpy as np
 from scipy.sparse import csr_array
 
+from skdag._hidden.updates import update_slopes
 from skdag.data import Dataset
 
 _RIDGE = 1e-9  # parents may be collinear
@@ -12,38 +15,41 @@ class Regressions:
     """One regression for each column of a node, in which the node's earlier columns take part.
 
     That leaves all the residuals uncorrelated, if the graph is right and nothing is hidden.
-    ``arrows`` has one (variable, node) a row. Slopes are flat arrays, in which entry ``i`` is that
-    of column ``responses[i]`` on column ``predictors[i]``.
+    ``arrows`` has one (variable, node) a row.
     """
 
     def __init__(self, data: Dataset, arrows: np.ndarray) -> None:
         self._shape = data.starts[data.n_nodes], data.starts[-1]
-        self.responses, self.predictors = _column_pairs(data, arrows)
-        self.products = data.gram[self.responses, self.predictors]
-
-        counts = np.bincount(self.responses, minlength=self._shape[0])
-        self._starts = np.concatenate([[0], np.cumsum(counts)])
-        self._groups = []  # regressions of one size are solved in one call
-        for count in np.unique(counts[counts > 0]):
-            slots = self._starts[:-1][counts == count, None] + np.arange(count)
-            columns = self.predictors[slots]
+        responses, predictors = _column_pairs(data, arrows)
+        counts = np.bincount(responses, minlength=self._shape[0])
+        starts, places = (
+            np.cumulative_sum(own, include_initial=True) for own in (counts, counts**2)
+        )
+        inverses = np.empty(places[-1])
+        for count in np.unique(counts[counts > 0]):  # those of one size are inverted in one call
+            columns = predictors[starts[:-1][counts == count, None] + np.arange(count)]
             grams = data.gram[columns[:, :, None], columns[:, None, :]] + _RIDGE * np.eye(count)
-            self._groups.append((slots, np.linalg.inv(grams)))
+            slots = places[:-1][counts == count, None] + np.arange(count**2)
+            inverses[slots] = np.linalg.inv(grams).reshape(slots.shape)
+        # Where each response's slopes start; the predictor of each, and its product with the
+        # response; and the inverse Gram matrices, end to end.
+        self._layout = starts, predictors, data.gram[responses, predictors], inverses
+        self._matrix = csr_array((np.zeros(len(predictors)), predictors, starts), shape=self._shape)
 
-    def solve(self, products: np.ndarray) -> np.ndarray:
-        """Return the slopes, given each predictor's product with what it is to predict."""
-        slopes = np.empty(len(products))
-        for slots, inverses in self._groups:
-            slopes[slots] = (inverses @ products[slots, None])[..., 0]
-        return slopes
+    def solve(
+        self, covariances: np.ndarray, loadings: np.ndarray
+    ) -> tuple[csr_array, np.ndarray, np.ndarray]:
+        """Regress what some factors leave, given the columns' covariances with those.
 
-    def total(self, values: np.ndarray) -> np.ndarray:
-        """Sum one value for each slope over each regression."""
-        return np.bincount(self.responses, values, minlength=self._shape[0])
-
-    def matrix(self, slopes: np.ndarray) -> csr_array:
-        """Return the slopes with a row for each response."""
-        return csr_array((slopes, self.predictors, self._starts), shape=self._shape)
+        Return the slopes with a row for each response, the covariances of the factors with what
+        the slopes leave, and the variances of that.
+        """
+        slopes = copy(self._matrix)  # SciPy's checks of a new array take longer than the rest
+        slopes.data, left = np.empty((2, slopes.nnz))
+        residuals, noise = np.empty(loadings.shape), np.empty(len(loadings))
+        given = np.ascontiguousarray(covariances), np.ascontiguousarray(loadings)
+        update_slopes(self._layout, *given, left, slopes.data, residuals, noise)
+        return slopes, residuals, noise
 
 
 def _column_pairs(data: Dataset, arrows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -63,7 +63,8 @@ def orthonormal_basis(columns: np.ndarray) -> np.ndarray:
 
 def residualize(columns: np.ndarray, basis: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Take an orthonormal basis out of columns, and whiten each block of them again."""
-    left = columns - (columns @ basis.T / basis.shape[1]) @ basis
+    left = (columns @ basis.T / -basis.shape[1]) @ basis
+    left += columns
     variances = np.vecdot(left, left) / left.shape[1]
     left *= np.where(variances > _ROUNDING, np.maximum(variances, _ROUNDING) ** -0.5, 0)[:, None]
     for variable in np.flatnonzero(np.diff(starts) > 1):

@@ -32,14 +32,15 @@ class Optima:
         costs = edge_costs(problem.data, self.graphs[0])
         self._costs = costs._replace(edge=float(np.log(problem.data.n_nodes / 2 + 1)))
 
-    def climb(self) -> None:
-        """Sweep with little noise until a sweep gains little."""
+    def climb(self, is_last: bool = False) -> None:
+        """Sweep with little noise until a sweep gains little, and ask around for any next step."""
         total = -np.inf
         for _ in range(_MAX_CLIMBS):
             previous, total = total, self.anneal([0.3])
             if total - previous < _LEAST_GAIN * self.problem.data.n_nodes:
                 break
-        self._proposals.ask_around(self.graphs[0])
+        if not is_last:
+            self._proposals.ask_around(self.graphs[0])
 
     def resume(self, graph: np.ndarray) -> None:
         """Start from a graph that was found on similar data, in place of a climb."""

@@ -185,5 +185,5 @@ class OrderSearch(Search):
 def quick_dag(problem: Problem) -> csr_array:
     """Return a good graph at a small part of the cost of a search, with no test or sampling."""
     optima = Optima(problem, Proposals(problem), 1, np.random.default_rng(problem.seed))
-    optima.climb()
+    optima.climb(is_last=True)
     return to_dag(optima.graphs[0])
