@@ -13,11 +13,13 @@ which ``K`` allows for, since a web of edges in their place would outlast them.
 
 from copy import copy
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from skdag._families.rates import counts_of, estimate_rates, without_counts
+from skdag._linear.regression import whiten
 from skdag._parallel import Workers, batches
 from skdag._score.space import parent_tuples
 from skdag.data import Dataset
@@ -59,7 +61,9 @@ def among_rates(problem: Problem) -> Problem:
     if not has_reads:
         graph = _quick_graph(problem, readings.start, gram, data.size)
         to_beat, n_edges = readings.score(gram, graph, is_noisy=False), sum(map(len, graph))
-        if n_edges < 3:  # too few for a mediator with an edge past it
+        degrees = np.bincount(np.fromiter(chain(*graph), np.intp), minlength=data.n_variables)
+        degrees[: len(graph)] += list(map(len, graph))
+        if n_edges < 3 or degrees[nodes].max() < 2:  # no count is a mediator with an edge past it
             return problem
     # False edges that make up for a poor map would keep it poor. So strong edges come first.
     graph = [()] * data.n_nodes
@@ -185,10 +189,11 @@ class _Readings:
     def _innovations(self, gram: np.ndarray, graph: Graph) -> np.ndarray:
         """Return the matrix that turns the columns into the nodes' whitened residuals."""
         rows = np.zeros((self.start.starts[len(graph)], len(gram)))
+        gram = np.ascontiguousarray(gram).view()
+        gram.setflags(write=False)  # as a table's is, or the kernel would compile again
         for node, parents in enumerate(graph):
             own, family = self.start.columns(node), self.start.columns(*parents, node)
-            factor = np.linalg.cholesky(gram[np.ix_(family, family)])
-            rows[np.ix_(own, family)] = np.linalg.inv(factor)[-len(own) :]
+            rows[own[:, None], family] = whiten(gram, family)[-len(own) :]
         return rows
 
     def fit(self, gram: np.ndarray, graph: Graph) -> np.ndarray:
