@@ -9,6 +9,7 @@ from skdag import BootstrapDAG, Knowledge, MixedDAG, SurrogateInterventionDAG
 from skdag._hidden.components import leading_components
 from skdag.effects import survival_effects, total_effects
 from skdag.search import OrderSearch
+from skdag.search._order import draws, factors
 
 QUICK = OrderSearch(n_chains=2, n_sweeps=40)
 CHAINS = {frozenset([f"x{j}", f"x{j + 1}"]) for j in range(0, 20, 2)}
@@ -220,3 +221,22 @@ def test_leading_components_match_a_full_decomposition(rng):
     gram = values.T @ values
     found, _ = leading_components(lambda vectors: gram @ vectors, 100, 2)
     np.testing.assert_allclose(found, np.linalg.eigvalsh(gram)[:-3:-1], rtol=0.02)
+
+
+def test_later_completions_start_from_the_factors_of_the_last(rng, monkeypatch):
+    X, starts, from_scratch = batches()[0], [], factors._from_scratch
+    monkeypatch.setattr(factors, "_from_scratch", lambda *a: starts.append(a) or from_scratch(*a))
+    model = MixedDAG(search=QUICK).fit(X.mask(rng.random(X.shape) < 0.1))
+    assert len(starts) == 1
+    assert model.n_factors_ == 2
+    assert len(pairs(model.edges_) ^ CHAINS) <= 1
+
+
+def test_a_long_table_affords_fewer_draws_of_the_scores(monkeypatch):
+    X, n_runs = questionnaire(400)[0], []
+    monkeypatch.setattr(draws.Runs, "n_more", lambda self, shares: 100)
+    monkeypatch.setattr(draws, "_MAX_CELLS", 10 * X.size)
+    sample = draws.Draws.sample
+    monkeypatch.setattr(draws.Draws, "sample", lambda *a: n_runs.append(a[1]) or sample(*a))
+    MixedDAG(search=OrderSearch(n_sweeps=20, n_factors=1)).fit(X)
+    assert n_runs == [8, 2]

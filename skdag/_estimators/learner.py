@@ -38,11 +38,11 @@ class Learner(NamedTuple):
         # The mean of a few completions does not even them out, so they must not follow the seed.
         own_seed = seed * (self.n_searches > 1)
         completions = Completions(table, unseen.constraints, own_seed, workers, at_most)
-        n_searches = self.n_searches * len(completions)
+        n_searches, constraints = self.n_searches * len(completions), unseen.constraints
 
-        def search(data: Dataset, number: int) -> Structure:
+        def search(data: Dataset, number: int, last: Factors | None = None) -> Structure:
             problem = Problem(
-                with_traits(data), *plug_ins, unseen.constraints, seed + number, workers, n_searches
+                with_traits(data), *plug_ins, constraints, seed + number, workers, n_searches, last
             )
             if data.depths is not None:  # else any search would join what the depth leaves
                 problem = among_rates(problem)
@@ -53,10 +53,10 @@ class Learner(NamedTuple):
         structures = [] if completions.is_off_curves(data, found) else [found]
         for number in range(1, max(len(completions), 2 - len(structures))):
             data = completions.after(data, found)
-            found = search(data, number)
+            found = search(data, number, found.factors)
             structures.append(found)
-        posteriors = shrunken_mean([each.posteriors for each in structures], unseen.constraints)
-        return data, unseen.leave_open(pool(structures, unseen.constraints, posteriors), data)
+        posteriors = shrunken_mean([each.posteriors for each in structures], constraints)
+        return data, unseen.leave_open(pool(structures, constraints, posteriors), data)
 
     def find_factors(self, data: Dataset, constraints: Constraints) -> Factors | None:
         """Return a table's hidden factors, without a graph."""

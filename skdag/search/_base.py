@@ -38,6 +38,8 @@ class Problem:
         Its ``map`` runs work through joblib and reports progress.
     n_searches : int
         How many searches like this one will be averaged, as over resamples. Each may do less.
+    last_factors : object or None
+        If cells are missing, the hidden factors found in the table's previous completion.
 
     Examples
     --------
@@ -62,6 +64,7 @@ class Problem:
     seed: int = 0
     workers: Workers = field(default_factory=Workers)
     n_searches: int = 1
+    last_factors: Factors | None = None
 
 
 @dataclass(frozen=True)

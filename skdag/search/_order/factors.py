@@ -64,6 +64,23 @@ def find_factors(
 ) -> Factors | None:
     """Return the factors of the best model, or None if it has none. A number fixes how many.
 
+    Those of the table's last completion are a start that needs no rival.
+    """
+    if problem.last_factors is None:
+        best = _from_scratch(problem, graph)
+    else:
+        joint = Joint(problem)
+        joint.model.add(problem.last_factors.weights)
+        best = _grow(joint.admit_edges().settle())
+    best = _add_clusters(best)
+    if n_factors is not None:
+        best = _resize(best, n_factors)
+    return best.model.factors() if best.model.n_factors else None
+
+
+def _from_scratch(problem: Problem, graph: np.ndarray | None) -> Joint:
+    """Start with factors, and then with edges.
+
     A first ``graph`` may spare the search without factors, which is slow where they are strong.
     """
     first = _add_spikes(Joint(problem))
@@ -73,10 +90,7 @@ def find_factors(
         classical = Joint(problem).search()
         if best is None or _edges_win(classical, best):
             best = _restart(_grow(classical))
-    best = _add_clusters(best)
-    if n_factors is not None:
-        best = _resize(best, n_factors)
-    return best.model.factors() if best.model.n_factors else None
+    return best
 
 
 def _most_factors(problem: Problem) -> int:
