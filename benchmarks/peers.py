@@ -6,7 +6,10 @@ andrey's BOSS uses its degenerate-Gaussian score on mixed data; the other peers 
 score and take level codes as numbers. SNPs are columns that the peers may use, and andrey is
 told which gene each acts on. Errors count edges between nodes only: 1 if missing, extra or
 reversed, and 0.5 if left undirected. Every process imports skdag to simulate the data, so
-`added_mb` compares memory more fairly than `peak_mb`. Needs the `benchmarks` extra.
+`added_mb` compares memory more fairly than `peak_mb`.
+
+Each `rough-*` case breaks a textbook assumption. There the peers get the table as an expert would
+prepare it, and skdag gets it raw. Needs the `benchmarks` extra.
 """
 
 import random
@@ -31,6 +34,7 @@ from harness import (
     parser,
     show,
 )
+from rough_tables import SIMULATORS
 from scipy.sparse import csr_array
 from sklearn.utils import Bunch
 
@@ -46,7 +50,7 @@ CASES: dict[str, tuple[Callable[..., Bunch], int, int, int]] = {
     "unit-100": (partial(make_mixed_dag, effects="unit"), 1000, 100, 100),
     "eqtl-100": (partial(make_eqtl_dag, instrumented_share=0.3), 550, 100, 200),
     "eqtl-764": (partial(make_eqtl_dag, instrumented_share=0.1), 550, 764, 1500),
-}
+} | {f"rough-{name}": (simulate, 1000, 100, 150) for name, simulate in SIMULATORS.items()}
 
 
 def run_skdag(data: Bunch) -> csr_array:
@@ -113,6 +117,8 @@ def prepare(case: str, method: str, seed: int, quick: bool) -> Task:
     small = simulate(300, 12, 12 * n_edges // n_nodes, random_state=seed)
     METHODS[method](small)
     data = small if quick else simulate(n_rows, n_nodes, n_edges, random_state=seed)
+    if method != "skdag":
+        data.frame = data.get("prepared", data.frame)
     nodes = slice(len(data.nodes))
     return Task(
         lambda: METHODS[method](data),
