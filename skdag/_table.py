@@ -65,16 +65,21 @@ class EncodedTable:
             scores = structure.factors.typical(data)
             data = data.with_covariates(scores)
             if self.missing.any():  # or else the table is never completed again
-                table = replace(
-                    self,
-                    values=np.hstack([self.values, scores]),
-                    n_levels=np.pad(self.n_levels, (0, scores.shape[1])),
-                    names=data.unadjusted.names,
-                    n_covariates=self.n_covariates + scores.shape[1],
-                )
+                table = self.with_covariates(scores)
         if structure.terms:
             table, data = replace(table, terms=structure.terms), data.with_terms(structure.terms)
         return table, data
+
+    def with_covariates(self, scores: np.ndarray) -> "EncodedTable":
+        """Return the table with more covariates, which are numbers."""
+        count = scores.shape[1]
+        return replace(
+            self,
+            values=np.hstack([self.values, scores]),
+            n_levels=np.pad(self.n_levels, (0, count)),
+            names=[*self.names, *range(count)],
+            n_covariates=self.n_covariates + count,
+        )
 
     def take(self, rows: np.ndarray) -> tuple["EncodedTable", np.ndarray]:
         """Return the table of some rows, and the variables that still vary in them."""

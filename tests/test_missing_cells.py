@@ -68,6 +68,24 @@ def test_a_tenth_of_the_cells_costs_few_errors():
     assert structural_hamming_distance(truth.adjacency, model.adjacency_) <= 10
 
 
+def test_holes_do_not_hide_factors():
+    rng = np.random.default_rng(1)
+    loadings = np.random.default_rng(0).normal(0, 0.8, (2, 40))
+    values = rng.normal(size=(400, 2)) @ loadings + rng.normal(size=(400, 40))
+    values[:, 1:20:2] += 0.7 * values[:, 0:20:2]
+    values[np.random.default_rng(5).random(values.shape) < 0.3] = np.nan
+    model = MixedDAG(search=OrderSearch(2, 40)).fit(values)
+    assert model.n_factors_ == 2
+    assert len(model.edges_) == pytest.approx(10, abs=1)
+
+
+def test_a_hub_with_holes_is_no_factor():
+    values = np.random.default_rng(0).normal(size=(500, 30))
+    values[:, 1:] += 0.8 * values[:, :1]
+    model = MixedDAG(search=OrderSearch(2, 40)).fit(with_holes(pd.DataFrame(values), 0.2))
+    assert (model.n_factors_, len(model.edges_)) == (0, 29)
+
+
 def test_missing_genotypes_are_drawn_given_their_gene():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"snp": rng.binomial(2, 0.3, 1000)})

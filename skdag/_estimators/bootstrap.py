@@ -125,7 +125,8 @@ class BootstrapDAG(ComponentsMixin, FittedDAG):
         unseen.report()
 
         with reporting_workers(self, X) as workers:
-            data = Completions(table, unseen.constraints, seed, workers).first()
+            completions = Completions(table, unseen.constraints, seed, workers)
+            data = completions.first(learner.look_for_factors)
             shared = table, learner, Resampler(data.sample, self.max_samples, self.replace)
             structures = workers.map("Resampling", _search_resample, seeds, *shared)
             pooled = pool(structures, table.constraints)

@@ -15,10 +15,11 @@ from skdag._table import EncodedTable
 from skdag._traits import with_traits
 from skdag.data import Dataset
 from skdag.independence import CITest
-from skdag.neighborhood import NeighborhoodSelector
+from skdag.neighborhood import NeighborhoodSelector, ScreeningSelector
 from skdag.search import OrderSearch, Problem, Search, Structure
 from skdag.search._order.chains import MIN_AGREEMENT
 from skdag.search._order.readings import among_rates
+from skdag.search._order.search import quick_graph
 
 
 class Learner(NamedTuple):
@@ -48,7 +49,7 @@ class Learner(NamedTuple):
                 problem = among_rates(problem)
             return self.search.search(problem)
 
-        data = completions.first()
+        data = completions.first(self.look_for_factors)
         found = search(data, 0)
         structures = [] if completions.is_off_curves(data, found) else [found]
         for number in range(1, max(len(completions), 2 - len(structures))):
@@ -57,6 +58,13 @@ class Learner(NamedTuple):
             structures.append(found)
         posteriors = shrunken_mean([each.posteriors for each in structures], constraints)
         return data, unseen.leave_open(pool(structures, constraints, posteriors), data)
+
+    def look_for_factors(self, data: Dataset, constraints: Constraints) -> Factors | None:
+        """Return the hidden factors, if the search allows for any and a quick graph shows signs."""
+        if not isinstance(self.search, OrderSearch):
+            return None
+        problem = Problem(data, ScreeningSelector(), self.ci_test, self.alpha, constraints)
+        return self.search.find_factors(problem, quick_graph(problem))
 
     def find_factors(self, data: Dataset, constraints: Constraints) -> Factors | None:
         """Return a table's hidden factors, without a graph."""

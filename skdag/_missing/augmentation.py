@@ -7,7 +7,7 @@ it was drawn with. The mean does not, if the chain runs long enough for doubtful
 and go. The best graph of a quick search stands in for a draw of the graph.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -18,17 +18,20 @@ from scipy.sparse import csr_array
 from skdag._findings.imputations import Imputations
 from skdag._findings.instruments import with_instruments, with_suspected_side_effects
 from skdag._graph.constraints import Constraints
+from skdag._hidden import Factors
 from skdag._missing.bridges import Bridges
 from skdag._missing.first_fill import first_fill
 from skdag._missing.schedule import Schedule
 from skdag._network import Network
 from skdag._parallel import Workers
+from skdag._score.space import to_dag
 from skdag._table import EncodedTable
 from skdag.data import Dataset
 from skdag.independence import FisherZTest
 from skdag.neighborhood import ScreeningSelector
 from skdag.search import Problem, Structure
-from skdag.search._order.search import quick_dag
+from skdag.search._order.joint import Joint
+from skdag.search._order.search import quick_graph
 
 
 class Completions:
@@ -55,28 +58,29 @@ class Completions:
     def __len__(self) -> int:
         return self._count
 
-    def first(self) -> Dataset:
-        """Return a completion that has forgotten the start."""
+    def first(self, look: Callable[[Dataset, Constraints], Factors | None]) -> Dataset:
+        """Return a completion that has forgotten the start.
+
+        A graph imitates hidden factors with a web of edges, and two rounds of cells drawn from
+        that web can make it the better model. So ``look`` seeks them in the first fill, which no
+        graph has touched, unless the holes are so few that one search will do.
+        """
         if not self._table.missing.any():
             return self._table.dataset(self._table.values)
-        self._values = first_fill(self._table, self._rng)
-        return self._run(self._schedule.searched_rounds.start + 1)
+        self._values, rounds = first_fill(self._table, self._rng), self._schedule.searched_rounds
+        factors = look(self._data(), self._constraints) if len(rounds) > 1 else None
+        return self._run(rounds.start + 1, factors)
 
     def after(self, data: Dataset, found: Structure) -> Dataset:
         """Return the next completion, given the last one and what a search found in it.
 
-        The quick graphs are linear and have no factors. Cells that they draw lie off the curves,
-        which joins a curved parent's children, and they wear the factors down.
+        The quick graphs are linear. Cells that they draw lie off the curves, which joins a curved
+        parent's children. And a search's factors are better than those of the first fill.
         """
         if not (found.terms or found.factors):
             return self._run(self._schedule.searched_rounds.step)
-        table = self._table.given(found, data)[0]
-        scores = table.values[:, len(self._table.names) :]
-        chain = _Chain(table, np.hstack([self._values, scores]), self._rng)
-        graph = self._bridges.extend(chain.data, with_instruments(chain.data, found.dag))
-        chain.sweep(graph, 2 * self._schedule.n_sweeps)
-        self._values = chain.values[:, : len(self._table.names)]
-        return self._table.dataset(self._values)
+        chain = self._chain(self._table.given(found, data)[0])
+        return self._sweep(chain, found.dag, 2 * self._schedule.n_sweeps)
 
     def is_off_curves(self, data: Dataset, found: Structure) -> bool:
         """Tell whether the first completion ignores curves so strong that it would show.
@@ -93,17 +97,47 @@ class Completions:
         explained = np.add.reduceat(squares, starts[:-1])
         return bool(self._schedule.lost * explained.max(initial=0) * np.sqrt(data.size) > 1)
 
-    def _run(self, n_rounds: int) -> Dataset:
-        chain, silent = _Chain(self._table, self._values, self._rng), Workers(self._workers.n_jobs)
+    def _run(self, n_rounds: int, factors: Factors | None = None) -> Dataset:
+        data, silent = self._data(), Workers(self._workers.n_jobs)
         # The default plug-ins are quick, and keep the filling the same whatever is being tuned.
         plug_ins = ScreeningSelector(), FisherZTest(), 0.05
         for step in self._workers.track("Filling missing cells", range(n_rounds), n_rounds):
+            if factors is None:
+                chain = _Chain(self._table, self._values, self._rng)
+                chain.data = data
+            else:
+                chain = self._chain(self._table.with_covariates(factors.draw(data, self._rng)))
             seed = int(self._rng.integers(2**30))
-            dag = quick_dag(Problem(chain.data, *plug_ins, self._constraints, seed, silent))
-            graph = self._bridges.extend(chain.data, with_instruments(chain.data, dag))
-            chain.sweep(graph, 1 + (step == n_rounds - 1))  # cells of one row depend on each other
-        self._values = chain.values
-        return chain.data
+            problem = Problem(chain.data, *plug_ins, self._constraints, seed, silent)
+            graph, n_sweeps = quick_graph(problem), 1 + (step == n_rounds - 1)
+            data = self._sweep(chain, to_dag(graph), n_sweeps)  # a row's cells depend on each other
+            factors = factors and _refit(factors, replace(problem, data=data), graph)
+        return data
+
+    def _data(self) -> Dataset:
+        return self._table.dataset(self._values)
+
+    def _chain(self, table: EncodedTable) -> "_Chain":
+        """Continue from the present cells, in a table that may have scores as more covariates."""
+        scores = table.values[:, len(self._table.names) :]
+        return _Chain(table, np.hstack([self._values, scores]), self._rng)
+
+    def _sweep(self, chain: "_Chain", dag: csr_array, n_sweeps: int) -> Dataset:
+        chain.sweep(self._bridges.extend(chain.data, with_instruments(chain.data, dag)), n_sweeps)
+        self._values = chain.values[:, : len(self._table.names)]
+        return self._data()
+
+
+def _refit(factors: Factors, problem: Problem, graph: np.ndarray) -> Factors | None:
+    """Fit the factors to a new completion.
+
+    The first fill is a noisy reading of a hub with holes, which passes for a factor. Refitted in
+    each round, that factor turns into the hub's own column, and the search then drops it.
+    """
+    model = Joint(problem, graph).model
+    model.add(factors.weights)
+    model.fit()
+    return model.factors() if model.n_factors else None
 
 
 def impute(table: EncodedTable, data: Dataset, graph: csr_array, seed: int) -> Imputations:

@@ -182,8 +182,13 @@ class OrderSearch(Search):
             draws.sample(n_runs, self.n_sweeps or _LATER_SWEEPS)
 
 
-def quick_dag(problem: Problem) -> csr_array:
+def quick_graph(problem: Problem) -> np.ndarray:
     """Return a good graph at a small part of the cost of a search, with no test or sampling."""
     optima = Optima(problem, Proposals(problem), 1, np.random.default_rng(problem.seed))
     optima.climb(is_last=True)
-    return to_dag(optima.graphs[0])
+    return optima.graphs[0]
+
+
+def quick_dag(problem: Problem) -> csr_array:
+    """Return the arrows between nodes of :func:`quick_graph`."""
+    return to_dag(quick_graph(problem))
