@@ -13,9 +13,11 @@ from skdag._confounding.associations import measure
 from skdag._graph.constraints import Constraints
 from skdag._graph.sparse import from_arrows
 from skdag._network import Network
+from skdag._score.scoring import Fits
 from skdag.data import Dataset
 from skdag.effects import total_effects
 from skdag.search import OrderSearch
+from skdag.search._order.pairs import _visit_cost
 
 N_GROUPS = 8
 PAIRS = {frozenset([f"a{k}", f"b{k}"]) for k in range(N_GROUPS)}
@@ -167,3 +169,14 @@ def test_associations_match_least_squares():
 
     expected = [gain(0, 3, [1]), gain(0, 3, [1]), gain(1, 2, [0])]
     np.testing.assert_allclose(measure(data, pairs, givens).gains, expected, rtol=1e-6)
+
+
+def test_only_wide_or_long_categories_take_more_of_the_budget():
+    def cost(n_rows, n_levels):
+        values = np.random.default_rng(0).integers(n_levels or 100, size=(n_rows, 3))
+        data = Dataset(values.astype(float), [n_levels] * 3)
+        return _visit_cost(data, Fits(data), from_arrows([(0, 1), (1, 2)], 3))
+
+    assert cost(20_000, 0) == cost(1000, 4) == 1
+    assert cost(1000, 9) > 4
+    assert cost(20_000, 5) > 4

@@ -10,8 +10,11 @@ from scipy.sparse import csr_array, hstack, triu
 from skdag._confounding import NEGLIGIBLE, DiagramChains, Signs, look_for_signs, open_slots
 from skdag._graph.consensus import median_dag
 from skdag._graph.sparse import from_arrows, to_arrows
+from skdag._score.scoring import Fits
+from skdag.data import Dataset
 from skdag.search._base import Problem
 from skdag.search._order.agreement import agreement, average
+from skdag.search._order.chains import bulk
 from skdag.search._order.runs import Runs
 
 _NOTABLE = 0.02  # the probability of an edge from which its mark is open
@@ -19,6 +22,8 @@ _SURE = 0.99  # a chance of hidden causes
 _DISAGREEMENT = 0.08  # in the result, above which as many chains are run as the budget allows
 _N_FIRST_RUNS = 8  # more are run only where these disagree
 _MAX_STARTS = 32  # more runs than this would get no chain over diagrams
+# Fits added 1 ms to a visit, or 40 times its share of the budget, where this count was 6e7.
+_PRODUCTS_PER_VISIT = 1.5e6
 
 
 def n_more_runs(problem: Problem, shares: Sequence[csr_array], n_wanted: int) -> int:
@@ -67,6 +72,7 @@ def _sample_diagrams(
     slots = open_slots(data, constraints, space, runs.fits, joined, dag, signs.error_share)
     chains = DiagramChains(data, space, runs.fits, slots, problem.seed, problem.workers)
     cost = problem.n_searches * (2 if data.terms else 1)  # curves about double that of a chain
+    cost *= _visit_cost(data, runs.fits, dag)
     n_most = min(chains.n_affordable(cost), _MAX_STARTS // problem.n_searches)
     n_least = 4 if n_most >= 4 else 2
     dags = [median_dag(own, constraints) for own in shares[: max(n_most, n_least)]]
@@ -77,6 +83,18 @@ def _sample_diagrams(
         more_arrows, more_pairs = chains.sample(starts[n_first:])
         arrows, pairs = arrows + more_arrows, pairs + more_pairs
     return arrows, pairs
+
+
+def _visit_cost(data: Dataset, fits: Fits, dag: csr_array) -> int:
+    """Return what a visit to a slot costs, in visits of a table with few columns to a node.
+
+    Each visit factorizes the columns of a node and its neighbours. Some meet a new parent set,
+    whose fit may pass over the rows for each pair of its coefficients.
+    """
+    widths = data.widths[: data.n_nodes]
+    n_coefficients = np.minimum(widths * (1 + (dag + dag.T) @ widths), fits.n_coefficients)
+    products = data.n_rows * np.mean(fits.reads_rows * np.square(n_coefficients))
+    return int((bulk(data) / data.n_nodes) ** 3 + products / _PRODUCTS_PER_VISIT)
 
 
 def _signs(problem: Problem, shares: Sequence[csr_array]) -> Signs:
