@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import subspace_angles
 from scipy.stats import multivariate_normal
 
 from skdag import BootstrapDAG, Knowledge, MixedDAG, SurrogateInterventionDAG
-from skdag._hidden.components import leading_components
+from skdag._hidden.components import leading_components, low_rank_of_precision
+from skdag.datasets import make_mixed_dag
 from skdag.effects import survival_effects, total_effects
 from skdag.search import OrderSearch
 from skdag.search._order import draws, factors
@@ -223,11 +225,38 @@ def test_leading_components_match_a_full_decomposition(rng):
     np.testing.assert_allclose(found, np.linalg.eigvalsh(gram)[:-3:-1], rtol=0.02)
 
 
+def narrow_and_long(seed):
+    """Return 24 columns of a graph with three factors, and its pairs."""
+    rng = np.random.default_rng(seed)
+    arrows = make_mixed_dag(10, 24, 36, categorical_share=0, random_state=seed).adjacency
+    slopes = arrows * rng.uniform(0.4, 0.9, arrows.shape) * rng.choice([-1, 1], arrows.shape)
+    loadings, undo = rng.normal(0, 0.6, (3, 24)), np.eye(24) - slopes
+    shocks = rng.normal(size=(5000, 3)) @ loadings + rng.normal(size=(5000, 24))
+    joined = {frozenset([f"x{a}", f"x{b}"]) for a, b in np.argwhere(arrows)}
+    return named(shocks @ np.linalg.inv(undo)), joined
+
+
+def test_the_low_rank_part_of_the_precision_spans_the_factors(rng):
+    undo, loadings = np.eye(40) - 0.7 * np.eye(40, k=-1), rng.normal(0, 0.6, (40, 2))  # a chain
+    precision = undo.T @ np.linalg.inv(np.eye(40) + loadings @ loadings.T) @ undo
+    found = low_rank_of_precision(np.linalg.inv(precision), np.ones(40, dtype=int), 10_000)
+    assert found.shape[1] == 2
+    assert np.cos(subspace_angles(found, undo.T @ loadings)).min() > 0.97
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_narrow_table_parts_its_factors_from_its_graph(seed):
+    X, joined = narrow_and_long(seed)
+    model = MixedDAG(search=QUICK).fit(X)
+    assert model.n_factors_ == 3
+    assert len(pairs(model.edges_) ^ joined) < len(joined) / 4
+
+
 def test_later_completions_start_from_the_factors_of_the_last(rng, monkeypatch):
     X, starts, from_scratch = batches()[0], [], factors._from_scratch
     monkeypatch.setattr(factors, "_from_scratch", lambda *a: starts.append(a) or from_scratch(*a))
-    model = MixedDAG(search=QUICK).fit(X.mask(rng.random(X.shape) < 0.1))
-    assert len(starts) == 1
+    model = MixedDAG(search=QUICK).fit(X.mask(rng.random(X.shape) < 0.15))
+    assert len(starts) == 2  # in the first fill, and in the first search
     assert model.n_factors_ == 2
     assert len(pairs(model.edges_) ^ CHAINS) <= 1
 

@@ -7,7 +7,7 @@ factors, searches the graph anew, and is kept if the score of both together rise
 A factor that the graph lacks leaves a sign. If it acts on many nodes, no sparse graph
 absorbs it, and the residuals have an eigenvalue above those of noise. If it acts on few, the graph
 joins them all to each other. With few rows and nodes it may do neither, but then the graph is
-hardly better than a few principal components.
+hardly better than a few principal components, or than the factors of the precision matrix.
 """
 
 from dataclasses import replace
@@ -18,6 +18,7 @@ from scipy.sparse.csgraph import connected_components
 
 from skdag._graph.parents import SIZE
 from skdag._hidden import Factors
+from skdag._hidden.components import low_rank_of_precision, varimax
 from skdag._score.space import arrows_of, degrees_of, to_dag
 from skdag.search._base import Problem
 from skdag.search._order.joint import FIRST_SIZE, Joint
@@ -45,6 +46,9 @@ _CLUSTER_STEPS = 16
 _CLOSE, _NARROW = 0.72, 80
 _CLEAR = 3.0  # for each node: several times what a further search adds to the score of a first one
 _MANY_NEIGHBORS = 8  # a node that stood in for a part of a factor had 10 to 60
+# With fewer nodes no precision matrix is sparse, and on real tables its factors won only ties.
+_LEAST_PURSUED = 16
+_VERY_NARROW = 40  # columns, past which the other signs missed no simulated factor
 _SCORE = attrgetter("score")
 
 
@@ -54,6 +58,8 @@ def has_signs_of_factors(problem: Problem, graph: np.ndarray) -> bool:
         return False
     joint = Joint(problem, graph)
     if joint.model.spikes(1)[0][0] > _SPIKE or _components_come_close(joint):
+        return True
+    if _precision_comes_close(joint):
         return True
     clusters = _cliques(graph)
     return any(len(own) >= _LARGE_CLUSTER or _cluster_factors(joint, own).size for own in clusters)
@@ -83,14 +89,41 @@ def _from_scratch(problem: Problem, graph: np.ndarray | None) -> Joint:
 
     A first ``graph`` may spare the search without factors, which is slow where they are strong.
     """
-    first = _add_spikes(Joint(problem))
-    best = first and _restart(_grow(first))
+    first, second = _add_spikes(Joint(problem)), _from_precision(problem)
+    starts = [first, second and _shed(second.admit_edges().settle(), 0)]
+    found = [_restart(_grow(own)) for own in starts if own and own.model.n_factors]
+    best = max(found, key=_SCORE, default=None)
     bar = np.inf if graph is None else Joint(problem, graph).score + _CLEAR * problem.data.n_nodes
     if best is None or best.score < bar:
         classical = Joint(problem).search()
         if best is None or _edges_win(classical, best):
             best = _restart(_grow(classical))
     return best
+
+
+def _from_precision(problem: Problem) -> Joint | None:
+    """Start the factors that the precision matrix shows, and search before they can bend.
+
+    On a narrow table, the principal components are as much the graph's as the factors'.
+    """
+    data = problem.data
+    if data.n_nodes < _LEAST_PURSUED or data.starts[-1] > min(_NARROW, data.size / 2):
+        return None
+    weights = low_rank_of_precision(data.gram, data.widths, data.size)[:, : _most_factors(problem)]
+    if not weights.size:
+        return None
+    joint = Joint(problem)
+    joint.model.add(weights @ varimax(weights))
+    return joint.search(FIRST_SIZE)
+
+
+def _precision_comes_close(joint: Joint) -> bool:
+    """Tell whether one round from the precision's factors scores as well as a small graph."""
+    is_very_narrow = joint.problem.data.starts[-1] <= _VERY_NARROW
+    if not (is_very_narrow and (rival := _from_precision(joint.problem))):
+        return False
+    rival.search().model.fit()
+    return bool(rival.model.n_factors) and rival.score > joint.score
 
 
 def _most_factors(problem: Problem) -> int:
