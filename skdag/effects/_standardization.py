@@ -86,11 +86,11 @@ class Study:
         return all(np.linalg.matrix_rank(own) == np.linalg.matrix_rank(exog) for own in parts)
 
     def _fit_propensity(self) -> None:
-        # The slight ridge only keeps a level that a confounder rules out from diverging.
-        logit = LogisticRegression(C=100, solver="newton-cholesky")
-        chances = logit.fit(self.confounders.T, self.codes, self.weights).predict_proba(
-            self.confounders.T
-        )
+        # The slight ridge only keeps a level that a confounder rules out from diverging. Heavy rows
+        # weaken it, since its parameter has another name in each version of scikit-learn.
+        logit = LogisticRegression(solver="newton-cholesky")
+        logit.fit(self.confounders.T, self.codes, 100 * self.weights)
+        chances = logit.predict_proba(self.confounders.T)
         self.all_chances, self.chances = chances, chances[np.arange(len(chances)), self.codes]
         exog = np.vstack([np.ones(len(chances)), self.confounders]).T
         later = chances[:, 1:]
