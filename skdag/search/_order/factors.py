@@ -41,9 +41,9 @@ _WEB = 1.0
 _LARGE_CLUSTER = 12
 # A cluster's factor settles in so many steps of EM. One that turns into a column never does.
 _CLUSTER_STEPS = 16
-# Components gained 0.77 to 1.03 of what the graph did on questionnaires, and up to 0.7 on sparse
-# graphs. On a wider table, no graph absorbs all the spikes.
-_CLOSE, _NARROW = 0.72, 80
+# Components gained 0.77 to 1.03 of what the graph did on questionnaires, 0.52 to 0.8 with factors
+# on top of a graph, and up to 0.7 without. On a wider table, no graph absorbs all the spikes.
+_CLOSE, _FAIR, _NARROW = 0.72, 0.5, 80
 _CLEAR = 3.0  # for each node: several times what a further search adds to the score of a first one
 _MANY_NEIGHBORS = 8  # a node that stood in for a part of a factor had 10 to 60
 # With fewer nodes no precision matrix is sparse, and on real tables its factors won only ties.
@@ -57,9 +57,9 @@ def has_signs_of_factors(problem: Problem, graph: np.ndarray) -> bool:
     if not _most_factors(problem):
         return False
     joint = Joint(problem, graph)
-    if joint.model.spikes(1)[0][0] > _SPIKE or _components_come_close(joint):
+    if joint.model.spikes(1)[0][0] > _SPIKE or (share := _share_of_components(joint)) > _CLOSE:
         return True
-    if _precision_comes_close(joint):
+    if share > _FAIR and _precision_comes_close(joint):
         return True
     clusters = _cliques(graph)
     return any(len(own) >= _LARGE_CLUSTER or _cluster_factors(joint, own).size for own in clusters)
@@ -90,7 +90,7 @@ def _from_scratch(problem: Problem, graph: np.ndarray | None) -> Joint:
     A first ``graph`` may spare the search without factors, which is slow where they are strong.
     """
     first, second = _add_spikes(Joint(problem)), _from_precision(problem)
-    starts = [first, second and _shed(second.admit_edges().settle(), 0)]
+    starts = [first, second and _shed(second.search(FIRST_SIZE).admit_edges().settle(), 0)]
     found = [_restart(_grow(own)) for own in starts if own and own.model.n_factors]
     best = max(found, key=_SCORE, default=None)
     bar = np.inf if graph is None else Joint(problem, graph).score + _CLEAR * problem.data.n_nodes
@@ -102,7 +102,7 @@ def _from_scratch(problem: Problem, graph: np.ndarray | None) -> Joint:
 
 
 def _from_precision(problem: Problem) -> Joint | None:
-    """Start the factors that the precision matrix shows, and search before they can bend.
+    """Start the factors that the precision matrix shows. Search before they can bend.
 
     On a narrow table, the principal components are as much the graph's as the factors'.
     """
@@ -114,7 +114,7 @@ def _from_precision(problem: Problem) -> Joint | None:
         return None
     joint = Joint(problem)
     joint.model.add(weights @ varimax(weights))
-    return joint.search(FIRST_SIZE)
+    return joint
 
 
 def _precision_comes_close(joint: Joint) -> bool:
@@ -122,6 +122,7 @@ def _precision_comes_close(joint: Joint) -> bool:
     is_very_narrow = joint.problem.data.starts[-1] <= _VERY_NARROW
     if not (is_very_narrow and (rival := _from_precision(joint.problem))):
         return False
+    rival.model.max_steps = _CLUSTER_STEPS
     rival.search().model.fit()
     return bool(rival.model.n_factors) and rival.score > joint.score
 
@@ -133,13 +134,13 @@ def _most_factors(problem: Problem) -> int:
     return int(min(identified, problem.data.size / _ROWS_PER_FACTOR))
 
 
-def _components_come_close(joint: Joint) -> bool:
-    """Tell whether principal components gain nearly as much likelihood as a small graph does."""
+def _share_of_components(joint: Joint) -> float:
+    """Return the likelihood that principal components gain, over what a small graph does."""
     if joint.problem.data.n_nodes > _NARROW:
-        return False
+        return 0.0
     bare = Joint(joint.problem).model
-    gain = bare.gain_of_components(_most_factors(joint.problem))
-    return gain > _CLOSE * (joint.model.bound - bare.bound) > 0
+    by_graph = joint.model.bound - bare.bound
+    return bare.gain_of_components(_most_factors(joint.problem)) / by_graph if by_graph > 0 else 0.0
 
 
 def _grow(joint: Joint) -> Joint:
