@@ -9,4 +9,4 @@ patients = load_diabetes(as_frame=True, scaled=False).frame.drop(columns="s4")
 patients = patients.rename(columns=names | {"target": "progression"})
 
 model = MixedDAG(knowledge=Knowledge(roots=["age", "sex"], sinks=["progression"])).fit(patients)
-print(model.edges_.drop(columns="p_value").round(2).to_string(index=False))
+print(model.edges_.loc[:, :"effect"].round(2).to_string(index=False))
