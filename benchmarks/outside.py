@@ -4,8 +4,8 @@ A call is an arrow of `select_edges(fdr=0.1)`, or a directed edge of andrey's BO
 it runs from an earlier tier to a later one, wrong if it runs back, and not judged within a tier. No
 method is told the tiers. `classical` is skdag with no factors, pairs, curves or checks. The peer
 gets the complete rows. `wrong_share` is the mean over tables of wrong / (right + wrong + 2), and
-`reach` that of the right calls over the peer's, up to 1. The held-out tables, on which no term
-of the score was chosen, are summed apart. Needs the `benchmarks` extra.
+`reach` that of the right calls over the peer's, up to 1. The held-out tables, which were
+labelled after the score's terms were chosen, are summed apart. Needs the `benchmarks` extra.
 """
 
 import warnings

@@ -16,10 +16,10 @@ from skdag._linear.regression import whitener
 from skdag.data import Dataset
 from skdag.search import Structure
 
-# On the real tables of the benchmarks, each limit removed several wrong calls for one right call.
+# Chosen on real tables. On the held-out ones, the first removed two wrong calls for one right call.
 _LEAST_SHARE = 1e-3  # of the target's whole variance, which an edge must explain
 _ALIKE = 0.9  # a correlation
-# There, unsettled directions of about 0.8, 0.95 and 0.99 were right 54%, 58% and 59% of the time.
+# On them all, unsettled directions of 0.8, 0.95 and 0.99 were right 54%, 58% and 59% of the time.
 _KEPT_LEAN = 0.2
 
 
