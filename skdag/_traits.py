@@ -24,11 +24,12 @@ from skdag._families.rates import at_equal_depth
 from skdag._graph.constraints import Constraints
 from skdag._graph.sparse import parent_lists
 from skdag._parallel import Workers
+from skdag._score.space import to_dag
 from skdag.data import Dataset, Sample
 from skdag.independence import FisherZTest
 from skdag.neighborhood import ScreeningSelector
 from skdag.search import Problem
-from skdag.search._order.search import quick_dag
+from skdag.search._order.search import quick_graph
 
 _N_TERMS = 16  # of Mehler's series; at a correlation of 0.9 the rest is below 0.002
 _N_SEARCHES, _MAX_STEPS = 3, 8
@@ -152,7 +153,7 @@ def _search(data: Dataset) -> csr_array:
     """Find a sparse model of the correlations. Its seed is fixed, as it is part of the data."""
     constraints = Constraints.none(data.n_nodes)
     plug_ins = ScreeningSelector(), FisherZTest(), 0.05
-    return quick_dag(Problem(data, *plug_ins, constraints, 0, Workers(n_jobs=1)))
+    return to_dag(quick_graph(Problem(data, *plug_ins, constraints, 0, Workers(n_jobs=1))))
 
 
 def _log_odds_as_is(data: Dataset, dag: csr_array, column: int, error: float) -> float:

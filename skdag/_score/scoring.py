@@ -130,7 +130,7 @@ class Fits:
         self.n_coefficients = use_logit * max_coefficients(data.n_rows)
         stands_in = has_stand_in(data, self.n_coefficients) | (not data.sample.is_independent)
         if not trusts_form:
-            stands_in |= data.n_levels[: len(stands_in)] > 0
+            stands_in |= data.n_levels > 0
         self.families = [
             GAUSSIAN if stands_in[node] else family_of(data, node) for node in range(data.n_nodes)
         ]

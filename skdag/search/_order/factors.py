@@ -102,7 +102,7 @@ def _from_scratch(problem: Problem, graph: np.ndarray | None) -> Joint:
 
 
 def _from_precision(problem: Problem) -> Joint | None:
-    """Start the factors that the precision matrix shows. Search before they can bend.
+    """Start the factors that the precision matrix shows, with no graph yet.
 
     On a narrow table, the principal components are as much the graph's as the factors'.
     """

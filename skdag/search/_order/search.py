@@ -12,7 +12,6 @@ from skdag._hidden import Factors
 from skdag._hidden.regulators import allow_for_regulators
 from skdag._responses import revise
 from skdag._score.limits import crowded_nodes
-from skdag._score.space import to_dag
 from skdag.search._base import Problem, Search, Structure
 from skdag.search._order.agreement import agreement, average
 from skdag.search._order.chains import MIN_AGREEMENT, Chains, choose_sweeps
@@ -187,8 +186,3 @@ def quick_graph(problem: Problem) -> np.ndarray:
     optima = Optima(problem, Proposals(problem), 1, np.random.default_rng(problem.seed))
     optima.climb(is_last=True)
     return optima.graphs[0]
-
-
-def quick_dag(problem: Problem) -> csr_array:
-    """Return the arrows between nodes of :func:`quick_graph`."""
-    return to_dag(quick_graph(problem))
